@@ -1,0 +1,207 @@
+"""Every config field, with its default, its meaning and its check."""
+
+import difflib
+import math
+import re
+import runpy
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from gbvvc_jax.errors import InputError
+
+NORM = "N"
+
+
+class Rule(NamedTuple):
+    expected: str
+    holds: Callable[[Any], bool]
+
+
+class Field(NamedTuple):
+    default: bool | int | float | str
+    meaning: str
+    rule: Rule = Rule("", lambda _: True)
+
+
+def at_least(low: float) -> Rule:
+    return Rule(f"at least {low}", lambda value: low <= value < math.inf)
+
+
+def between(low: float, high: float) -> Rule:
+    return Rule(f"between {low} and {high}", lambda value: low <= value <= high)
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
+
+
+def _has_one_group(pattern: str) -> bool:
+    try:
+        return not pattern or re.compile(pattern).groups == 1
+    except re.error:
+        return False
+
+
+POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
+SEED = between(0, 2**31 - 1)
+PATTERN = Rule("a regular expression with one group", _has_one_group)
+LAYERS = Rule(
+    "widths and N separated by commas, such as 128,N,64",
+    lambda value: bool(re.fullmatch(rf"[1-9]\d{{0,3}}(,([1-9]\d{{0,3}}|{NORM}))*", value.replace(" ", ""))),
+)
+OWN_EPOCHS = Rule("at least 0, or -1 for train.epochs", lambda value: value >= -1)
+
+# The defaults are the paper's model.
+FIELDS: dict[str, Field] = {
+    "seed": Field(0, "seed of splits, weights and batches", SEED),
+    # Reading data
+    "data.path": Field("", "manifest, feature table, folder or feature store; empty: the synthetic cohort"),
+    "data.subject": Field("", "column of subject IDs, unless it has a usual name"),
+    "data.subject_pattern": Field(
+        "", "regular expression whose group takes the ID out of that column", PATTERN
+    ),
+    "data.label": Field("", "column of classes, unless it has a usual name"),
+    "data.positive": Field("", "the positive class"),
+    "data.ignore": Field("", "comma-separated columns that are not features"),
+    "data.allow": Field("", "comma-separated feature columns that may separate the classes perfectly"),
+    "data.subjects": Field("", "second table of labels and covariates, one line per subject"),
+    # Features
+    "features.store": Field("", "folder of the feature store, to share it among runs; empty: in the workdir"),
+    "features.set": Field("paper", "the paper's 38 features, or eGeMAPS", one_of("paper", "egemaps")),
+    "features.drop_silence": Field(False, "drop silent seconds, by energy"),
+    # The synthetic cohort
+    "cohort.subjects": Field(78, "synthetic voices, half with the condition", between(4, 2000)),
+    "cohort.recordings": Field(12, "recordings of each voice", between(1, 1000)),
+    "cohort.seconds": Field(39, "mean length of a recording", between(1, 3600)),
+    "cohort.effect": Field(1.0, "size of the planted condition effect; 0 plants none", between(0, 10)),
+    "cohort.seed": Field(0, "seed of the voices", SEED),
+    # Splits
+    "split.folds": Field(
+        0,
+        "0 leaves one subject out; K makes K subject-disjoint, class-stratified folds",
+        Rule("0, or at least 2", lambda value: value == 0 or value >= 2),
+    ),
+    "split.limit": Field(0, "train the first N folds only, and no final model; 0 trains all", at_least(0)),
+    "split.validation": Field(
+        0.3,
+        "share of each training subject's recordings kept for validation",
+        Rule("above 0 and below 1", lambda value: 0 < value < 1),
+    ),
+    # Networks
+    "model.encoder": Field("256,128,N,128,128,N,128,128,N,128", "encoder's layers; N normalizes", LAYERS),
+    "model.speaker": Field("128,128,N,64", "hidden layers of SPK and the strong probe", LAYERS),
+    "model.condition": Field("128,128,N,64", "hidden layers of COND", LAYERS),
+    # Training
+    "train.epochs": Field(100, "epochs of every phase that sets none of its own", at_least(1)),
+    "train.batch": Field(32, "batch size of ICM, ISM and USM", between(2, 65536)),
+    "train.balance": Field("equal", "how a pass draws from the classes", one_of("equal", "quarter", "none")),
+    "train.standardize": Field(True, "standardize features with each fold's training rows"),
+    "train.precision": Field(
+        "highest",
+        "matrix products on a GPU or TPU; highest is float32",
+        one_of("highest", "high", "default"),
+    ),
+    "icm.epochs": Field(-1, "epochs of ICM", OWN_EPOCHS),
+    "ism.epochs": Field(-1, "epochs of ISM", OWN_EPOCHS),
+    "ism.train_encoder": Field(True, "ISM trains the encoder too"),
+    "dam.epochs": Field(-1, "epochs of DAM", OWN_EPOCHS),
+    "dam.batch": Field(16, "batch size of DAM", between(2, 65536)),
+    "dam.weight": Field(0.2, "lambda: the condition's share of the main loss", between(0, 1)),
+    "dam.adversary": Field("entropy", "speaker loss of a main pass", one_of("entropy", "cross_entropy")),
+    "dam.domain_passes": Field(1, "domain passes per epoch", between(1, 100)),
+    "dam.main_passes": Field(2, "main passes per epoch", between(1, 100)),
+    "usm.epochs": Field(-1, "epochs of USM", OWN_EPOCHS),
+    "probe.epochs": Field(30, "epochs of the strong probe's network", at_least(1)),
+    "probe.batch": Field(128, "its batch size", between(2, 65536)),
+    "probe.rate": Field(2e-3, "its Adam rate, which falls to 0 along a cosine", POSITIVE),
+    "optimizer.name": Field("sgd", "momentum SGD or Adam", one_of("sgd", "adam")),
+    "optimizer.rate": Field(1e-4, "learning rate after the warm-up", POSITIVE),
+    "optimizer.momentum": Field(0.9, "SGD's momentum", Rule("at least 0 and below 1", lambda m: 0 <= m < 1)),
+    "optimizer.start_rate": Field(1e-9, "learning rate of the first step", at_least(0)),
+    "optimizer.warmup_steps": Field(10_000, "steps of linear warm-up", between(0, 10**9)),
+    "optimizer.decay": Field(
+        0.99,
+        "factor on the rate per decay_steps",
+        Rule("above 0 and at most 1", lambda value: 0 < value <= 1),
+    ),
+    "optimizer.decay_steps": Field(10_000, "steps over which that factor applies", between(1, 10**9)),
+    # Execution: these never change a result beyond rounding
+    "runtime.cpu_devices": Field(0, "CPU devices; 0 is one per core", between(0, 1024)),
+    "runtime.width": Field(0, "folds vmapped on each device; 0 picks what suits the backend", at_least(0)),
+    "runtime.checkpoint_seconds": Field(45.0, "work between two checkpoints", at_least(0)),
+}
+
+
+def defaults() -> ConfigDict:
+    """The paper's settings, locked against misspelt fields. A config file starts from these."""
+    config = ConfigDict()
+    for name, field in FIELDS.items():
+        section, _, key = name.rpartition(".")
+        if section and section not in config:
+            config[section] = ConfigDict()
+        (config[section] if section else config)[key] = field.default
+    return config.lock()
+
+
+def flatten(config: ConfigDict) -> dict[str, Any]:
+    """Values by dotted name."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, ConfigDict):
+            flat.update({f"{key}.{name}": inner for name, inner in flatten(value).items()})
+        else:
+            flat[key] = value
+    return flat
+
+
+def load_config(
+    source: str | Path | ConfigDict = "final", changes: Mapping[str, Any] | None = None
+) -> ConfigDict:
+    """A checked config from a file, a packaged config's name or a ConfigDict, with changes by dotted name."""
+    given = source if isinstance(source, ConfigDict) else _run_file(_find_file(str(source)))
+    config = defaults()
+    for name, value in {**flatten(given), **(changes or {})}.items():
+        config[name] = _checked(name, value)
+    return config
+
+
+def _find_file(name: str) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    package = Path(__file__).parent
+    # A wheel carries configs/ inside the package; a checkout has it alongside.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    packaged = {path.stem: path for path in sorted(folder.glob("*.py"))}
+    stem = name.removeprefix("configs/").removesuffix(".py")
+    if stem not in packaged:
+        raise InputError(f"config {name!r} is neither a file nor one of {', '.join(packaged)}")
+    return packaged[stem]
+
+
+def _run_file(path: Path) -> ConfigDict:
+    try:
+        config = runpy.run_path(str(path))["get_config"]()
+    except Exception as error:  # the user's own code, which can fail in any way
+        raise InputError(f"{path}: get_config() failed: {str(error).partition(chr(10))[0]}") from error
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{path}: get_config() must return a ConfigDict")
+    return config
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name not in FIELDS:
+        close = difflib.get_close_matches(name, FIELDS, n=1)
+        raise InputError(f"unknown config field {name}" + (f"; did you mean {close[0]}?" if close else ""))
+    default, _, rule = FIELDS[name]
+    kind = type(default)
+    try:
+        parsed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
+    except (KeyError, ValueError):
+        expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+        raise InputError(f"{name} must be {expected}, not {value!r}") from None
+    if not rule.holds(parsed):
+        raise InputError(f"{name} must be {rule.expected}, not {parsed!r}")
+    return parsed

@@ -1,0 +1,65 @@
+"""What every input form becomes: a `Manifest` of recordings, then a `Corpus` of feature rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """People in the order of their sorted IDs, so that the order of a file's lines never matters."""
+
+    ids: tuple[str, ...]
+    labels: tuple[str, ...]  # one spelling per class; empty strings where labels were not asked for
+    covariates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # column -> text per subject
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.labels)))
+
+    @property
+    def class_numbers(self) -> NDArray[np.int32]:  # [subjects]
+        return np.unique(self.labels, return_inverse=True)[1].astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An audio file, or a segment of one."""
+
+    subject: int  # position in `Subjects.ids`
+    name: str  # unique within the subject, and the same wherever the corpus lies on disk
+    path: Path
+    origin: str  # where the user listed it, for messages: "manifest.csv line 7"
+    start: float = 0.0  # seconds
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    subjects: Subjects
+    recordings: tuple[Recording, ...]  # sorted by subject, then name
+    notes: tuple[str, ...] = ()  # what was dropped or assumed, a sentence each
+    problems: tuple[str, ...] = ()  # extraction adds its own and refuses them all at once
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Rows sorted by subject, recording and second. Every subject and recording has at least one."""
+
+    subjects: Subjects
+    feature_names: tuple[str, ...]
+    features: NDArray[np.float32]  # [rows, features], finite
+    subject: NDArray[np.int32]  # [rows], position in `subjects.ids`
+    recording: NDArray[np.int32]  # [rows], position in `recording_names`
+    second: NDArray[np.int32]  # [rows], counted within the recording
+    recording_names: tuple[str, ...]
+    recording_facts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # `seconds`, `sample_rate`
+    feature_settings: Mapping[str, Any] | None = None  # how audio became rows; None for a table
+    rows_are_recordings: bool = False  # a table without a recording column
+    notes: tuple[str, ...] = ()
+    synthetic: bool = False

@@ -1,0 +1,1 @@
+"""Predictions to figures: arrays in, numbers out."""

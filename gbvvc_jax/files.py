@@ -1,0 +1,78 @@
+"""Writing files: private to their owner, whole or not at all, and safe to open in a spreadsheet."""
+
+import csv
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from gbvvc_jax.errors import InputError
+
+PARTIAL_SUFFIX = ".partial"
+# Text that a spreadsheet would run as a formula, and such text after apostrophes, so that escaping is reversible.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def private_folder(path: Path) -> Path:
+    """Make a folder that only its owner can enter."""
+    path.mkdir(parents=True, exist_ok=True)
+    path.chmod(0o700)
+    return path
+
+
+@contextmanager
+def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
+    """Open a private file that takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=PARTIAL_SUFFIX)
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    try:
+        with os.fdopen(handle, mode, **text) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
+    """Read a file of ours whose `format_version` this release understands."""
+    try:
+        value = json.loads(path.read_text(encoding="utf-8"))
+        found = value["format_version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged or was not written by gbvvc: {error}") from error
+    if found != version:
+        raise InputError(
+            f"{path} has format version {found}, this release reads {version}: upgrade gbvvc-jax"
+        )
+    return value
+
+
+def escape_cell(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_cell(text: str) -> str:
+    """Undo `escape_cell`, so that the tables we export read back as they were."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table in which every string stays text. `None` is an empty cell."""
+    with replacing(path) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(escape_cell, header))
+        writer.writerows(
+            [escape_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        )

@@ -1,0 +1,1 @@
+"""Networks and losses: pure functions, no I/O."""

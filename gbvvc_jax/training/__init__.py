@@ -1,0 +1,1 @@
+"""Splits, the phases of one run, placement on devices and checkpoints."""
