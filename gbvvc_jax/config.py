@@ -137,13 +137,15 @@ FIELDS: dict[str, Field] = {
 
 def defaults() -> ConfigDict:
     """The paper's settings, locked against misspelt fields. A config file starts from these."""
-    config = ConfigDict()
-    for name, field in FIELDS.items():
+    return _nested({name: field.default for name, field in FIELDS.items()})
+
+
+def _nested(flat: Mapping[str, Any]) -> ConfigDict:
+    tree: dict[str, Any] = {}
+    for name, value in flat.items():
         section, _, key = name.rpartition(".")
-        if section and section not in config:
-            config[section] = ConfigDict()
-        (config[section] if section else config)[key] = field.default
-    return config.lock()
+        (tree.setdefault(section, {}) if section else tree)[key] = value
+    return ConfigDict(tree).lock()
 
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
@@ -162,10 +164,8 @@ def load_config(
 ) -> ConfigDict:
     """A checked config from a file, a packaged config's name or a ConfigDict, with changes by dotted name."""
     given = source if isinstance(source, ConfigDict) else _run_file(_find_file(str(source)))
-    config = defaults()
-    for name, value in {**flatten(given), **(changes or {})}.items():
-        config[name] = _checked(name, value)
-    return config
+    values = {**flatten(defaults()), **flatten(given), **(changes or {})}
+    return _nested({name: _checked(name, value) for name, value in values.items()})
 
 
 def _find_file(name: str) -> Path:
