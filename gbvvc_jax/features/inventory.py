@@ -1,0 +1,132 @@
+"""What is known of a manifest's files before any is decoded: lengths, sample rates and digests."""
+
+import hashlib
+import json
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from gbvvc_jax import files
+from gbvvc_jax.corpus.types import Manifest, Recording
+from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.features.audio import read_header
+from gbvvc_jax.features.store import CACHE, FORMAT_VERSION
+from gbvvc_jax.features.threads import cores, thread_pool
+
+MOST_HOURS_EACH, MOST_HOURS_IN_ALL = 6, 1000
+LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
+END_TOLERANCE = 0.5  # seconds; annotation tools round a file's length
+
+
+@dataclass
+class AudioFile:
+    stamp: str = ""  # changes whenever the file may have
+    seconds: float = 0
+    rate: int = 0
+    digest: str = ""
+    problem: str = ""
+
+
+Inventory = dict[Path, AudioFile]
+
+_seen: dict[str, AudioFile] = {}  # by stamp, so that a process reads no file for its digest twice
+
+
+def subject_digests(manifest: Manifest, store: Path | None) -> dict[str, str]:
+    """Subject ID -> digest of her recordings' names, segments and file contents, wherever they lie.
+
+    Writes nothing. Audio past the limits is refused here; other problems are left for `extract`.
+    """
+    return digest_subjects(manifest, take_inventory(manifest, store))
+
+
+def take_inventory(manifest: Manifest, store: Path | None) -> Inventory:
+    """Read every file's header, unless the store remembers it, and refuse audio past the limits."""
+    if store:
+        with suppress(OSError, InputError, KeyError, TypeError):  # only a shortcut
+            for saved in files.read_versioned_json(store / CACHE / "files.json", FORMAT_VERSION)["files"]:
+                _seen.setdefault(saved["stamp"], AudioFile(**saved))
+    inventory = {path: _inspect(path) for path in {recording.path for recording in manifest.recordings}}
+    hours = [length(recording, inventory) / 3600 for recording in manifest.recordings]
+    too_long = [
+        f"{place(recording)} lasts {taken:.1f} hours, and the limit is {MOST_HOURS_EACH}: "
+        "cut it with start and end columns"
+        for recording, taken in zip(manifest.recordings, hours, strict=True)
+        if taken > MOST_HOURS_EACH
+    ]
+    if sum(hours) > MOST_HOURS_IN_ALL:
+        too_long.append(
+            f"the recordings last {sum(hours):.0f} hours, and the limit is {MOST_HOURS_IN_ALL}: list fewer"
+        )
+    if too_long:
+        refuse([*too_long, *known_problems(manifest, inventory)])
+    return inventory
+
+
+def remember(inventory: Inventory, store: Path) -> None:
+    saved = sorted((vars(file) for file in inventory.values()), key=lambda file: file["stamp"])
+    files.write_json(store / CACHE / "files.json", {"format_version": FORMAT_VERSION, "files": saved})
+
+
+def _inspect(path: Path) -> AudioFile:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError("is not a file")
+        facts = (path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamp = xxhash.xxh3_128_hexdigest(ascii(facts).encode())
+        if stamp not in _seen:
+            path.open("rb").close()
+            _seen[stamp] = AudioFile(stamp, *read_header(path))
+        return _seen[stamp]
+    except OSError as error:
+        return AudioFile(problem=f"cannot be read ({error.strerror})")
+    except InputError as error:
+        return AudioFile(problem=str(error))
+
+
+def place(recording: Recording) -> str:
+    return f"{recording.origin}: {recording.path.name}"
+
+
+def length(recording: Recording, inventory: Inventory) -> float:
+    """Seconds, as far as the header tells."""
+    whole = inventory[recording.path].seconds
+    return max(0, (whole if recording.end is None else min(whole, recording.end)) - recording.start)
+
+
+def header_problem(recording: Recording, inventory: Inventory) -> str:
+    file = inventory[recording.path]
+    if file.problem:
+        return file.problem
+    if not LOWEST_RATE <= file.rate <= HIGHEST_RATE:
+        return f"has a sample rate of {file.rate} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}"
+    if recording.start > file.seconds or (recording.end or 0) > file.seconds + END_TOLERANCE:
+        return f"lasts {file.seconds:.2f} s, so the segment passes its end; start and end are in seconds"
+    return ""
+
+
+def known_problems(manifest: Manifest, inventory: Inventory) -> list[str]:
+    found = ((recording, header_problem(recording, inventory)) for recording in manifest.recordings)
+    return [*manifest.problems, *(f"{place(recording)} {problem}" for recording, problem in found if problem)]
+
+
+def digest_subjects(manifest: Manifest, inventory: Inventory) -> dict[str, str]:
+    def digest_file(path: Path) -> None:
+        with path.open("rb", buffering=0) as file:
+            inventory[path].digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+    with thread_pool(cores()) as pool:
+        list(
+            pool.map(digest_file, [path for path, file in inventory.items() if file.rate and not file.digest])
+        )
+    digests = [xxhash.xxh3_128() for _ in manifest.subjects.ids]
+    for each in manifest.recordings:
+        facts = [each.name, float(each.start), each.end and float(each.end), inventory[each.path].digest]
+        digests[each.subject].update(json.dumps(facts).encode())
+    return {
+        subject: digest.hexdigest() for subject, digest in zip(manifest.subjects.ids, digests, strict=True)
+    }

@@ -1,0 +1,138 @@
+"""A `Corpus` on disk. Reading one needs only NumPy and tensorstore, and no write access."""
+
+import dataclasses
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gbvvc_jax import files
+from gbvvc_jax.corpus.types import Corpus, Subjects
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.terminal import say
+
+FORMAT_VERSION = 1
+MARK = "gbvvc-store.json"  # written first: the folder is ours
+COMPLETE = "corpus.json"  # written last: the arrays are whole
+LOCK = ".gbvvc-store.lock"
+CACHE = "cache"  # extraction's own; reading does not need it
+ARRAYS = ("features", "subject", "recording", "second")
+CHUNK_ROWS = 65_536
+
+
+def is_store(path: Path) -> bool:
+    """Whether `path` is a feature store, complete or not."""
+    return (path / MARK).is_file()
+
+
+def read_store(path: Path) -> Corpus:
+    if not is_store(path):
+        raise InputError(f"{path} is not a feature store")
+    files.read_versioned_json(path / MARK, FORMAT_VERSION)
+    if not (path / COMPLETE).is_file():
+        raise InputError(f"the feature store {path} is incomplete: run the command that made it again")
+    saved = files.read_versioned_json(path / COMPLETE, FORMAT_VERSION)
+    try:
+        arrays = {name: _open_array(path / name).read().result() for name in ARRAYS}
+        fields = {**_with_tuples(saved["corpus"]), "feature_settings": saved["corpus"]["feature_settings"]}
+        corpus = Corpus(subjects=Subjects(**fields.pop("subjects")), **fields, **arrays)
+        if _checksum(corpus) != saved["checksum"]:  # a missing chunk reads as zeros
+            raise ValueError("wrong checksum")
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"the feature store {path} is damaged: copy or extract it again") from error
+    return corpus
+
+
+def write_store(path: Path, corpus: Corpus) -> None:
+    """Make `path` a store of `corpus`, in place of whatever corpus it held."""
+    with writing(path):
+        shutil.rmtree(path / CACHE, ignore_errors=True)
+        save(path, corpus)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Be the only writer of a store, which is made if `path` is missing or empty."""
+    import filelock
+
+    # The folder is listed first, since another writer may make it a store meanwhile.
+    if path.is_file() or (_holds_foreign_files(path) and not is_store(path)):
+        raise InputError(f"{path} is not a feature store and is not empty: choose another features.store")
+    lock = filelock.FileLock(files.private_folder(path) / LOCK, mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        say(f"Waiting for another process that is writing {path}")
+        lock.acquire()
+    try:
+        if not is_store(path):
+            files.write_json(path / MARK, {"format_version": FORMAT_VERSION})
+        files.read_versioned_json(path / MARK, FORMAT_VERSION)
+        for abandoned in path.glob(f".*{files.PARTIAL_SUFFIX}"):
+            abandoned.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def _holds_foreign_files(path: Path) -> bool:
+    return path.is_dir() and any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in path.iterdir())
+
+
+def save(path: Path, corpus: Corpus) -> None:
+    """Within `writing`: store `corpus`, unless it is there already."""
+    checksum = _checksum(corpus)
+    try:
+        if _checksum(read_store(path)) == checksum:
+            return
+    except InputError:
+        pass
+    (path / COMPLETE).unlink(missing_ok=True)
+    for name in ARRAYS:
+        shutil.rmtree(path / name, ignore_errors=True)
+        _write_array(path / name, getattr(corpus, name))
+    saved = {"format_version": FORMAT_VERSION, "checksum": checksum, "corpus": _description(corpus)}
+    files.write_json(path / COMPLETE, saved)
+
+
+def _open_array(path: Path, **options: Any) -> Any:
+    import tensorstore
+
+    spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{path.resolve()}/"}}
+    chunks = tensorstore.ChunkLayout(chunk_shape=options.pop("chunk_shape")) if options else None
+    return tensorstore.open(spec, chunk_layout=chunks, **options).result()
+
+
+def _write_array(path: Path, array: np.ndarray) -> None:
+    chunk_shape = np.maximum([min(len(array), CHUNK_ROWS), *array.shape[1:]], 1).tolist()
+    try:
+        stored = _open_array(path, create=True, dtype=array.dtype, shape=array.shape, chunk_shape=chunk_shape)
+        stored.write(array).result()
+    except ValueError as error:  # how tensorstore reports a full disk
+        raise OSError(f"cannot write {path}: {str(error).partition(' [')[0]}") from error
+    for entry in (path, *path.rglob("*")):
+        entry.chmod(0o700 if entry.is_dir() else 0o600)
+
+
+def _description(corpus: Corpus) -> dict[str, Any]:
+    """Everything but the arrays."""
+    fields = {name: value for name, value in vars(corpus).items() if name not in ARRAYS}
+    return {**fields, "subjects": dataclasses.asdict(corpus.subjects)}
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_tuples(inner) for key, inner in value.items()}
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _checksum(corpus: Corpus) -> str:
+    digest = hashlib.sha256(json.dumps(_description(corpus)).encode())
+    for name in ARRAYS:
+        digest.update(np.ascontiguousarray(getattr(corpus, name)).data)
+    return digest.hexdigest()
