@@ -27,7 +27,7 @@ VOWELS = np.array(
 BANDWIDTHS = np.array([110, 130, 190, 260])
 RIPPLES = np.cos(np.pi * np.outer(np.arange(1, 11), np.sqrt(HERTZ / HERTZ[-1])))  # smooth spectral shapes
 # Distance between the classes at effect 1, in deviations between speakers, on each trait that it touches.
-SHIFT = 1.8
+SHIFT = 2.4
 
 
 class Voice(NamedTuple):
