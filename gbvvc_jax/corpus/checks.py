@@ -1,0 +1,42 @@
+"""What must hold for any corpus that is trained on, whatever its source."""
+
+from gbvvc_jax.corpus.types import Corpus, Subjects
+from gbvvc_jax.errors import refuse
+
+MOST_SUBJECTS = 5_000
+MOST_ROWS = 4_000_000
+MOST_FEATURES = 10_000
+MOST_VALUES = 200_000_000
+
+
+def check_corpus(corpus: Corpus) -> None:
+    refuse([*size_problems(*corpus.features.shape), *class_problems(corpus.subjects)])
+
+
+def size_problems(rows: int, features: int) -> list[str]:
+    if rows > MOST_ROWS:
+        return [f"more than {MOST_ROWS:,} rows, which is the limit: keep fewer of each subject's"]
+    if features > MOST_FEATURES:
+        return [f"{features:,} features, but the limit is {MOST_FEATURES:,}: keep fewer columns"]
+    if rows * features > MOST_VALUES:
+        return [f"more than {MOST_VALUES:,} values, which is the limit: keep fewer rows or columns"]
+    return []
+
+
+def class_problems(subjects: Subjects) -> list[str]:
+    if len(subjects.ids) > MOST_SUBJECTS:
+        return [
+            f"{len(subjects.ids):,} subjects, but the limit is {MOST_SUBJECTS:,}: "
+            "check that data.subject names people, or keep fewer"
+        ]
+    members: dict[str, list[str]] = {}
+    for subject, label in zip(subjects.ids, subjects.labels, strict=True):
+        members.setdefault(label, []).append(subject)
+    if len(members) < 2:
+        found = f"every subject is of class {subjects.labels[0]!r}" if members else "no subject is left"
+        return [f"{found}, but training needs two classes: check data.label"]
+    return [
+        f"class {label!r} has one subject, {ids[0]!r}, but each needs two: one to hold out, one to train on"
+        for label, ids in sorted(members.items())
+        if len(ids) == 1
+    ]

@@ -1,0 +1,200 @@
+"""Folders of audio, Kaldi data directories and WEMAC's feature folders to a `Sheet`."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from ml_collections import ConfigDict
+
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.formats import read_sheet, read_text
+from gbvvc_jax.corpus.manifest import check_count
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet, key
+from gbvvc_jax.errors import InputError, refuse
+
+_WEMAC_FILE = re.compile(r"([^.].*)_(VIDEO_\d+)\.csv", re.IGNORECASE)
+_WEMAC_CLASSES = {"G": "VVG", "V": "noVVG"}
+
+
+def list_audio(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
+    """`<class>/<subject>/` folders, or `<subject>/` folders where classes are not needed from them."""
+    files, others = _walk(folder)
+    if not files:
+        raise InputError(f"{folder} holds no audio, manifest.csv, wav.scp or WEMAC features")
+    parts = [file.split("/")[:-1] for file in files]
+    needs_class = labelled and not data.subjects
+    # With a pattern, no folder needs to name the subject.
+    depth = int(needs_class) if data.subject_pattern else 2 if needs_class or max(map(len, parts)) > 1 else 1
+    if shallow := [file for file, folders in zip(files, parts, strict=True) if len(folders) < depth]:
+        layout = "<class>/" if data.subject_pattern else "<class>/<subject>/" if depth == 2 else "<subject>/"
+        raise InputError(
+            f"{folder}: whose recording is {listed(shallow, 3)}? Lay files out as {layout}*.wav, take IDs "
+            "from their names with data.subject_pattern, or write a manifest"
+        )
+    columns = {"path": files}
+    if not data.subject_pattern:
+        columns["subject"] = [folders[depth - 1] for folders in parts]
+    if needs_class:
+        columns["class"] = [folders[0] for folders in parts]
+    elif depth == 2:
+        columns["subject"] = _across_folders(folder, parts, data.ids_per_class)
+    sheet = Sheet.of(folder.name, columns, files)
+    if others:
+        sheet.notes.append(f"Skipped, as not audio: {listed(others, 5)}.")
+    return sheet
+
+
+def _across_folders(folder: Path, parts: list[list[str]], ids_per_class: bool) -> list[str]:
+    homes: dict[str, set[str]] = {}
+    for top, subject, *_ in parts:
+        homes.setdefault(subject, set()).add(top)
+    if not ids_per_class:
+        refuse(
+            [
+                f"{folder}: {subject!r} is in both {listed(sorted(tops), 2)}. If these are two people, set "
+                "data.ids_per_class=true; if the top folders are the people, data.subject_pattern='^([^/]+)/'"
+                for subject, tops in homes.items()
+                if len(tops) > 1
+            ]
+        )
+    return [
+        f"{top.casefold()}/{subject}" if len(homes[subject]) > 1 else subject for top, subject, *_ in parts
+    ]
+
+
+def _walk(folder: Path) -> tuple[list[str], list[str]]:
+    """Audio files and other files below a folder, hidden ones aside."""
+
+    def unreadable(error: OSError) -> None:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}")
+
+    files: list[str] = []
+    for top, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        here = Path(top)
+        # A link to a folder above would never end.
+        above = [place.resolve() for place in (here, *here.parents)]
+        folders[:] = [f for f in folders if not f.startswith(".") and (here / f).resolve() not in above]
+        files += [(here / name).relative_to(folder).as_posix() for name in names if not name.startswith(".")]
+        check_count(str(folder), len(files))
+    audio = {file for file in files if file.lower().endswith(AUDIO_SUFFIXES)}
+    return sorted(audio), sorted(set(files) - audio)
+
+
+def list_kaldi(folder: Path, data: ConfigDict) -> Sheet:
+    """Utterances, with a column for each `spk2NAME` and `utt2NAME` file."""
+    problems: list[str] = []
+
+    def pairs(name: str) -> dict[str, tuple[str, str]]:
+        """First word -> the rest of its line, and where that is."""
+        found: dict[str, tuple[str, str]] = {}
+        for number, line in enumerate(read_text(folder / name, data).split("\n"), 1):
+            first, rest = [*line.strip().split(maxsplit=1), "", ""][:2]
+            if first and found.setdefault(first, (rest, f"{name} line {number}"))[0] != rest:
+                problems.append(f"{name} line {number}: {first!r} is also at {found[first][1]}")
+        return found
+
+    audio, speakers = pairs("wav.scp"), pairs("utt2spk")
+    commands = {name for name, (path, _) in audio.items() if path.endswith("|") or path.startswith("|")}
+    problems += [
+        f"{audio[name][1]}: a command, which is never run: convert the audio and list the file"
+        for name in sorted(commands)
+    ]
+    whole = {name: (f"{name} 0 -1", origin) for name, (_, origin) in audio.items()}
+    segments = pairs("segments") if (folder / "segments").exists() else whole
+    problems += [f"{at}: {name!r} has no audio" for name, (_, at) in speakers.items() if name not in segments]
+    extras = {
+        path.name: pairs(path.name)
+        for path in sorted([*folder.glob("spk2*"), *folder.glob("utt2*")])
+        if not path.suffix and path.name not in ("spk2utt", "utt2spk")
+    }
+    rows, origins = [], []
+    for utterance, (segment, origin) in segments.items():
+        source, start, end = [*segment.split(), "?!", "?!", "?!"][:3]
+        if source not in audio or utterance not in speakers:
+            problems.append(
+                f"{origin}: {utterance!r} has no line in {'utt2spk' if source in audio else 'wav.scp'}"
+            )
+        elif source not in commands:
+            speaker = speakers[utterance][0]
+            row = {
+                "path": audio[source][0],
+                "speaker": speaker,
+                "start": start,
+                "end": "" if end == "-1" else end,
+            }
+            for name, values in extras.items():
+                row.setdefault(name[4:], values.get(speaker if name[0] == "s" else utterance, ("",))[0])
+            rows.append(row)
+            origins.append(origin)
+    if not rows:
+        refuse(problems or [f"{folder} lists no utterance"])
+    sheet = Sheet.of(folder.name, {name: [row[name] for row in rows] for name in rows[0]}, origins)
+    sheet.problems += problems
+    return sheet
+
+
+def wemac_files(folder: Path) -> list[Path]:
+    """The feature files in a folder itself or, as the paper used them, under its `features/librosa`."""
+    for place in (folder / "features" / "librosa", folder / "librosa", folder):
+        if files := sorted(path for path in place.glob("*") if _WEMAC_FILE.fullmatch(path.name)):
+            return files
+    return []
+
+
+def join_wemac(files: list[Path], data: ConfigDict) -> Sheet:
+    """One table of the seconds that the VAD files mark as speech."""
+    home = files[0].absolute().parent
+    vad = next((place / "vad" for place in home.parents[:2] if (place / "vad").is_dir()), None)
+    tables, places, problems, unvoiced = [], [], [], 0
+    header: dict[str, str] = {}
+    for path in files:
+        try:
+            sheet = read_sheet(path, data)
+            header = header or sheet.columns
+            if set(sheet.columns) != set(header):
+                raise InputError(f"{path.name} has other columns than {files[0].name}")
+            rows = np.flatnonzero(_voiced(sheet, vad / path.name, data) if vad else np.ones(len(sheet)))
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        subject, video = _WEMAC_FILE.findall(path.name)[0]
+        added = {"subject": subject, "recording": video.upper()}
+        if not data.subjects:
+            added["condition"] = _WEMAC_CLASSES.get(subject[0].upper(), "")
+        columns = {name: sheet.table[sheet.columns[spelt]].take(rows) for spelt, name in header.items()}
+        tables.append(pa.table({name: pa.repeat(cell, len(rows)) for name, cell in added.items()} | columns))
+        places += [(sheet.where, row) for row in rows]
+        unvoiced += len(sheet) - len(rows)
+    if not places:
+        refuse(problems or [f"{vad} marks no second as speech"])
+    notes = [
+        f"Dropped {unvoiced:,} seconds without speech, by the VAD files."
+        if vad
+        else "No vad folder was found."
+    ]
+    everyone = {_WEMAC_FILE.findall(path.name)[0][0] for path in files}
+    table = pa.concat_tables(tables).combine_chunks()
+    if lost := sorted(everyone - set(table["subject"].unique().to_pylist())):
+        notes.append(f"Left out, with no second of speech: {listed(lost)}.")
+    return Sheet(home.name, table, lambda row: places[row][0](places[row][1]), data.decimal, notes, problems)
+
+
+def _voiced(sheet: Sheet, path: Path, data: ConfigDict) -> np.ndarray:
+    """Each row's VAD mark, joined by timestamp."""
+    vad = read_sheet(path, data)
+    if not (vad.lookup("timestamp") and vad.lookup("VAD") and sheet.lookup("timestamp")):
+        raise InputError(f"{path} needs the columns timestamp and VAD, and its features a timestamp")
+
+    def stamps(table: Sheet) -> list[float | str]:
+        column = table.columns["timestamp"]
+        return [
+            c if np.isnan(s) else s for s, c in zip(table.seconds(column), table.text(column), strict=True)
+        ]
+
+    marks = dict(zip(stamps(vad), vad.numbers(vad.columns[key("VAD")]), strict=True))
+    voiced = np.array([marks.get(stamp, np.nan) for stamp in stamps(sheet)])
+    if len(unknown := np.flatnonzero((voiced != 0) & (voiced != 1))):
+        raise InputError(f"{sheet.where(unknown[0])}: vad/{path.name} has no 0 or 1 for this timestamp")
+    return voiced == 1

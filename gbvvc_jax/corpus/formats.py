@@ -1,0 +1,234 @@
+"""Text tables, workbooks, Parquet files and DataFrames to a `Sheet`."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from ml_collections import ConfigDict
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.checks import size_problems
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, SUBJECT, Sheet, clean, key
+from gbvvc_jax.errors import InputError, refuse
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_BYTES = 2 * 10**9
+MOST_WORKBOOK_BYTES = 100 * 10**6
+HEAD = 100  # lines that settle the separator and the header
+OTHER_COLUMNS = 10  # room for columns that are not features, in the limits checked while reading
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_sheet(path: Path, data: ConfigDict, flag: str = "sheet") -> Sheet:
+    """Read any table. `data[flag]` chooses among a workbook's sheets."""
+    suffix = path.suffix.lower()
+    try:
+        if path.stat().st_size > (most := MOST_WORKBOOK_BYTES if suffix in WORKBOOKS else MOST_BYTES):
+            raise InputError(
+                f"{path} is past the limit of {most // 10**6:,} MB: keep fewer rows, or use Parquet"
+            )
+        if suffix in WORKBOOKS:
+            return _read_workbook(path, data, flag)
+        return _read_parquet(path, data) if suffix in (".parquet", ".pq") else _read_delimited(path, data)
+    except (OSError, csv.Error, pa.ArrowException) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_text(path: Path, data: ConfigDict) -> str:
+    try:
+        return path.read_text(encoding=data.encoding).removeprefix("\ufeff")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{path} is not {data.encoding} text: save it as CSV UTF-8, or set data.encoding "
+            "(Excel on Windows writes cp1252, and utf-16 for Unicode text)"
+        ) from error
+
+
+def sheet_from_frame(frame: "pd.DataFrame", data: ConfigDict) -> Sheet:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    columns = [column for _, column in frame.items()]
+    cells = [c.map(_cell_text, na_action="ignore") if c.dtype == object else c for c in columns]
+    return _typed("the DataFrame", [pa.array(c) for c in cells], [str(name) for name in frame], data)
+
+
+def _read_parquet(path: Path, data: ConfigDict) -> Sheet:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        _check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
+        table = file.read()
+    return _typed(path.name, table.columns, table.column_names, data)
+
+
+def _typed(name: str, columns: Sequence[Any], header: Sequence[str], data: ConfigDict) -> Sheet:
+    def plain(cells: Any) -> Any:
+        if pa.types.is_duration(cells.type):
+            return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), from_pandas=True)
+        if pa.types.is_nested(cells.type):
+            return pa.array(["(a list)"] * len(cells))
+        is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        return cells if is_number else cells.cast(pa.string())
+
+    if not columns or not len(columns[0]):
+        raise InputError(f"{name} has no rows")
+    table = pa.table([plain(cells) for cells in columns], names=_names(name, header))
+    return Sheet(name, table, lambda row: f"{name} row {row + 1}", data.decimal)
+
+
+def _cell_text(cell: Any) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _grid(rows: Iterable[Sequence[str]], width: int) -> pa.Table:
+    cells = np.array([[*row, *[""] * width][:width] for row in rows], object).reshape(-1, width)
+    return pa.table({str(number): pa.array(cells[:, number], pa.string()) for number in range(width)})
+
+
+def _read_workbook(path: Path, data: ConfigDict, flag: str) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            titles = [t for t in book.sheet_names if not data[flag] or key(t) == key(data[flag])]
+            if not titles:
+                raise InputError(f"data.{flag} must be one of {listed(book.sheet_names)}, not {data[flag]!r}")
+            pages = {t: book.get_sheet_by_name(t).to_python(skip_empty_area=False) for t in titles}
+    except CalamineError as error:
+        raise InputError(f"cannot read {path} as a workbook: {error}") from error
+    pages = {t: [list(map(_cell_text, row)) for row in rows] for t, rows in pages.items() if rows}
+    tables = [t for t, rows in pages.items() if any(_names_a_column(row, data) for row in rows[:HEAD])]
+    if len(tables := tables or list(pages)) > 1:
+        raise InputError(f"{path} has the sheets {listed(tables)}: choose one with data.{flag}")
+    rows = pages[tables[0]] if tables else [[""]]
+    return _below_header(path.name, _grid(rows, len(rows[0])), np.arange(len(rows)) + 1, data)
+
+
+def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
+    text = read_text(path, data)
+    head = re.match(rf"(.*\n?){{,{HEAD}}}", text)[0].split("\n")  # type: ignore[index]
+    separator = _separator(head, "\t;,|" if path.suffix.lower() == ".csv" else "\t;,| ")
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
+    if ' "' in text:  # Arrow takes a quote after a space for a letter
+        text = re.sub(rf'(?<={re.escape(separator)}) +"', '"', text)
+    width = max(map(len, csv.reader(head, delimiter=separator))) or 1
+    _check_size(path.name, text.count("\n") - HEAD, width)
+    has_quotes, content = '"' in text, (text if text.endswith("\n") else text + "\n").encode()
+    del text
+
+    ragged: dict[int, list[str]] = {}  # Arrow takes only rows of one width
+
+    def set_aside(row: Any) -> str:
+        ragged[row.number - 1] = next(csv.reader(io.StringIO(row.text), delimiter=separator))
+        return "skip"
+
+    names = [str(number) for number in range(width)]
+    grid = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=has_quotes,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    del content
+    rows = np.arange(len(grid) + len(ragged))
+    if ragged:
+        order = np.argsort(np.concatenate([np.delete(rows, list(ragged)), list(ragged)]))
+        grid = pa.concat_tables([grid, _grid(ragged.values(), width)]).take(order)
+    breaks = sum((pc.count_substring(c, "\n").to_numpy() for c in grid.columns if has_quotes), 0 * rows)
+    lines = rows + 1 + np.cumsum(breaks) - breaks
+    too_long = [row for row, cells in ragged.items() if "".join(cells[width:]).strip()]
+    refuse([f"{path.name} line {lines[row]}: more cells than there are columns" for row in too_long])
+    return _below_header(path.name, grid, lines, data)
+
+
+def _separator(head: Sequence[str], candidates: str) -> str:
+    """The candidate that cuts most lines into the same number of cells."""
+
+    def agreeing(separator: str) -> int:
+        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+    best = max(map(agreeing, candidates))
+    # A title may be cut by chance, so the earlier candidates need only come close.
+    return next(separator for separator in candidates if agreeing(separator) > 0.8 * best or not best)
+
+
+def _check_size(name: str, rows: int, columns: int) -> None:
+    refuse([f"{name}: {problem}" for problem in size_problems(rows, columns - OTHER_COLUMNS)])
+
+
+def _names_a_column(row: Sequence[str], data: ConfigDict) -> bool:
+    usual = {key(data.subject), "timestamp"}.union(*SUBJECT, *PATH) - {""}
+    return not data.subject.isdecimal() and any(key(clean(cell)) in usual for cell in row)
+
+
+def _values(row: Sequence[str]) -> int:
+    """How many cells are numbers or audio files, and so unlike a column's name."""
+    return sum(
+        bool(re.fullmatch(r"[-+\d.,]+([eE].\d*)?", c)) or c.lower().endswith(AUDIO_SUFFIXES) for c in row
+    )
+
+
+def _below_header(name: str, grid: pa.Table, lines: NDArray[np.int_], data: ConfigDict) -> Sheet:
+    """Drop titles, empty rows, empty margins and repeats of the header."""
+    kept = ~_rows_like(grid, [""] * grid.num_columns)
+    if not kept.any():
+        raise InputError(f"{name} is empty")
+    top = np.flatnonzero(kept)[:HEAD]
+    cells = [[clean(cell) for cell in c.slice(0, top[-1] + 1).to_pylist()] for c in grid.columns]
+    head = [[column[row] for column in cells] for row in top]
+    filled = np.array([sum(map(bool, row)) for row in head])
+    usual = np.median(filled[len(filled) // 2 :])
+    named = [i for i, row in enumerate(head) if filled[i] > usual / 2 and _names_a_column(row, data)]
+    named = [i for i in named if i == 0 or filled[i] >= filled[:i].max()]
+    first = named[0] if named else int(np.argmax(filled > usual / 2))
+    has_header = bool(named) or _values(head[first]) <= _values(head[-1]) / 2
+    header = head[first] if has_header else [""] * grid.num_columns
+
+    notes = [f"{name}: skipped what is above line {lines[top[first]]}."] if first else []
+    kept[: top[first]] = False
+    kept &= ~_rows_like(grid, [c[int(top[first])].as_py() for c in grid.columns]) | (not has_header)
+    if not kept.any():
+        raise InputError(f"{name} has no rows below its header")
+    rows = np.flatnonzero(kept)
+    grid = grid.slice(rows[0], len(rows)) if kept[rows[0] : rows[-1]].all() else grid.take(rows)
+    used = [i for i, c in enumerate(grid.columns) if header[i] or pc.max(pc.binary_length(c)).as_py()]
+    inside = slice(used[0], used[-1] + 1)
+    table = pa.table(grid.columns[inside], names=_names(name, header[inside], has_header))
+    return Sheet(name, table, lambda row: f"{name} line {lines[rows[row]]}", data.decimal, notes)
+
+
+def _rows_like(grid: pa.Table, cells: Sequence[str]) -> NDArray[np.bool_]:
+    alike = np.ones(len(grid), bool)
+    for column, cell in zip(grid.columns, cells, strict=True):
+        rows = np.flatnonzero(alike)
+        alike[rows] = pc.equal(pc.utf8_trim_whitespace(column.take(rows)), cell.strip()).to_numpy()
+    return alike
+
+
+def _names(name: str, header: Sequence[str], has_header: bool = True) -> list[str]:
+    nameless = "Unnamed:" if has_header else "column"
+    names = [" ".join(clean(cell).split()) or f"{nameless} {i}" for i, cell in enumerate(header, 1)]
+    counts = Counter(map(key, names))
+    if twice := [column for column in names if counts[key(column)] > 1]:
+        raise InputError(f"{name} has columns of one name ({listed(twice, 6)}): rename or remove one")
+    return names

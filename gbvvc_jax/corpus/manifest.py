@@ -1,0 +1,142 @@
+"""A list of audio files to a `Manifest`."""
+
+import math
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.people import read_people
+from gbvvc_jax.corpus.sheet import MISSING, PATH, Sheet
+from gbvvc_jax.corpus.types import Manifest, Recording
+from gbvvc_jax.errors import InputError
+
+MOST_RECORDINGS = 500_000
+
+
+def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelled: bool) -> Manifest:
+    """A relative path is taken from the first root that has it."""
+    check_count(sheet.name, len(sheet))
+    people = read_people(sheet, data, labelled)
+    column = sheet.find(PATH) or sheet.lacks("column of audio files", "its name to `path`, or")
+    cells = sheet.text(column)
+    found = {cell: _locate(cell, roots) for cell in set(cells)}
+    missing = np.array([found[cell] is None for cell in cells])
+    sheet.report(
+        missing, lambda row: f"no such file: {cells[row]}" if cells[row] else "no audio file is named"
+    )
+    if missing.all():
+        sheet.problems.append(
+            f"{sheet.name}: paths are taken from {roots[0]}. If this is a table of features, "
+            f"set data.recording={column}"
+        )
+    start, end = _times(sheet, "start", 0.0), _times(sheet, "end", math.inf)
+    backwards = (start < 0) | (end <= start)
+    sheet.report(backwards, lambda row: f"a segment cannot run from {start[row]:g} s to {end[row]:g} s")
+
+    usable = (people.subject >= 0) & (start >= 0) & (start < end)
+    recordings = [
+        Recording(
+            int(subject), "", path, sheet.where(row), float(begin), float(stop) if stop < math.inf else None
+        )
+        for row, (subject, cell, begin, stop) in enumerate(
+            zip(people.subject, cells, start, end, strict=True)
+        )
+        if usable[row] and (path := found[cell])
+    ]
+    recordings = _named(_without_repeats(recordings, sheet, labelled))
+    covariates = {name: values for name, values in people.subjects.covariates.items() if name != column}
+    subjects = replace(people.subjects, covariates=covariates)
+    return Manifest(subjects, tuple(recordings), tuple(sheet.notes), tuple(sheet.problems))
+
+
+def check_count(name: str, recordings: int) -> None:
+    if recordings > MOST_RECORDINGS:
+        raise InputError(
+            f"{name} has more than {MOST_RECORDINGS:,} recordings, which is the limit: keep fewer"
+        )
+
+
+def _locate(cell: str, roots: Sequence[Path]) -> Path | None:
+    # The os.path functions never raise, whatever the cell holds.
+    written = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
+    # macOS writes accents in file names decomposed.
+    tried = (root / form for root in roots for form in (written, unicodedata.normalize("NFD", written)))
+    return next((path.absolute() for path in tried if os.path.isfile(path)), None)  # noqa: PTH113
+
+
+def _times(sheet: Sheet, name: str, default: float) -> NDArray[np.float64]:
+    if not (column := sheet.lookup(name)):
+        return np.full(len(sheet), default)
+    cells = sheet.text(column)
+    seconds = np.where([cell.casefold() in MISSING for cell in cells], default, sheet.seconds(column))
+    sheet.report(
+        np.isnan(seconds),
+        lambda row: f"{name} is {cells[row]!r}, neither seconds (see data.decimal) nor a time like 0:01:02.5",
+    )
+    return seconds
+
+
+def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: bool) -> list[Recording]:
+    """Keep a subject's repeated line once, and report audio that is given to two subjects."""
+    by_file: dict[Path, list[Recording]] = {}
+    for recording in recordings:
+        by_file.setdefault(recording.path.resolve(), []).append(recording)
+    kept, repeats, overlaps = [], [], []
+    for cuts in by_file.values():
+        running: list[Recording] = []  # earlier segments that have not ended yet
+        for cut in sorted(cuts, key=lambda r: (r.start, _stop(r), r.subject, r.path)):
+            running = [other for other in running if _stop(other) > cut.start]
+            own = [other for other in running if other.subject == cut.subject]
+            # Turns in a conversation may overlap a little.
+            shared = [
+                other for other in running if other.subject != cut.subject and _mostly_shared(other, cut)
+            ]
+            if own and (own[-1].start, own[-1].end) == (cut.start, cut.end):
+                repeats.append(f"{cut.origin} repeats {own[-1].origin}")
+            elif shared and refuse_shared:
+                sheet.problems.append(
+                    f"{cut.origin}: the same recording is under another subject at {shared[0].origin}"
+                )
+            else:
+                overlaps += [cut.origin] if own else []
+                running.append(cut)
+                kept.append(cut)
+    if repeats:
+        sheet.notes.append(f"Duplicate recordings of a subject, kept once: {listed(repeats, 5)}.")
+    if overlaps and refuse_shared:
+        sheet.problems.append(
+            f"{listed(overlaps, 5)}: the segment overlaps another of its subject's, so that one stretch of "
+            "audio could be both trained and validated on. Merge or trim them"
+        )
+    return kept
+
+
+def _stop(recording: Recording) -> float:
+    return recording.end or math.inf
+
+
+def _mostly_shared(earlier: Recording, later: Recording) -> bool:
+    shorter = min(_stop(earlier) - earlier.start, _stop(later) - later.start)
+    return 2 * (min(_stop(earlier), _stop(later)) - later.start) >= shorter
+
+
+def _named(recordings: list[Recording]) -> list[Recording]:
+    """Name each by its path below the folder that holds all of its subject's files."""
+    named = []
+    for _, group in groupby(sorted(recordings, key=lambda r: r.subject), lambda r: r.subject):
+        own = [(recording, os.path.normpath(recording.path)) for recording in group]
+        folder = os.path.commonpath([os.path.split(path)[0] for _, path in own])
+        for recording, path in own:
+            name = unicodedata.normalize("NFC", path[len(folder) :].replace(os.sep, "/").lstrip("/"))
+            if recording.start or recording.end:
+                name += f" {recording.start:.10g}-" + (f"{recording.end:.10g}" if recording.end else "end")
+            named.append(replace(recording, name=name))
+    return sorted(named, key=lambda r: (r.subject, r.name))

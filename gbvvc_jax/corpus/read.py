@@ -1,0 +1,80 @@
+"""Whatever `data.path` names, to a `Manifest` of audio or a `Corpus` of features."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from gbvvc_jax.corpus.folders import join_wemac, list_audio, list_kaldi, wemac_files
+from gbvvc_jax.corpus.formats import read_sheet, sheet_from_frame
+from gbvvc_jax.corpus.manifest import read_manifest
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet, key
+from gbvvc_jax.corpus.table import read_table
+from gbvvc_jax.corpus.types import Corpus, Manifest
+from gbvvc_jax.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FEWEST_FEATURES = 8  # columns of fractions that make a table with file names a table of features
+
+
+def read_source(
+    data: ConfigDict, *, labelled: bool = True, feature_names: Sequence[str] | None = None
+) -> Manifest | Corpus:
+    """Read `config.data`. A table's problems are refused here; a manifest carries its own.
+
+    Without `labelled`, classes are neither read nor checked. `feature_names` are a trained model's columns.
+    """
+    path = Path(data.path).expanduser()
+    if not path.exists():
+        raise InputError(f"data.path: no such file or folder: {path}")
+    if path.is_dir():
+        if (path / "wav.scp").exists():
+            # Kaldi's paths start at the recipe, which holds data/<this folder>.
+            roots = [path, *path.absolute().parents[:2], Path()]
+            return read_manifest(list_kaldi(path, data), roots, _own_columns(data, "subject"), labelled)
+        if files := wemac_files(path):
+            return read_table(join_wemac(files, data), _own_columns(data, "subject"), labelled, feature_names)
+        if data.subject_pattern or not (path / "manifest.csv").exists():
+            data = _own_columns(data, "subject", *([] if data.subjects else ["label"]))
+            return read_manifest(list_audio(path, data, labelled), [path], data, labelled)
+        path /= "manifest.csv"
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        if labelled:
+            raise InputError(f"data.path: {path} is one recording; training needs a manifest or a folder")
+        sheet = Sheet.of(path.name, {"path": [path.name], "subject": [path.stem]}, [path.name])
+        return read_manifest(sheet, [path.parent], _own_columns(data, "subject"), labelled)
+    sheet = read_sheet(path, data)
+    if _lists_audio(sheet, data, feature_names):
+        return read_manifest(sheet, [path.parent], data, labelled)
+    return read_table(sheet, data, labelled, feature_names)
+
+
+def corpus_from_frame(
+    frame: "pd.DataFrame",
+    data: ConfigDict,
+    *,
+    labelled: bool = True,
+    feature_names: Sequence[str] | None = None,
+) -> Corpus:
+    """Read a DataFrame exactly as a feature table."""
+    return read_table(sheet_from_frame(frame, data), data, labelled, feature_names)
+
+
+def _own_columns(data: ConfigDict, *fields: str) -> ConfigDict:
+    """The settings without flags for columns that we have named ourselves."""
+    return ConfigDict({**data, **dict.fromkeys(fields, "")})
+
+
+def _lists_audio(sheet: Sheet, data: ConfigDict, feature_names: Sequence[str] | None) -> bool:
+    if data.recording or not sheet.find(PATH, flag="data.recording"):
+        return False
+    if feature_names and all(key(name) in sheet.columns for name in feature_names):
+        return False
+    ignored = {sheet.lookup(name) for name in data.ignore.split(",")}
+    numbers = (sheet.numbers(name) for name in sheet.table.column_names if name not in ignored)
+    fractions = (values for values in numbers if np.any(np.isfinite(values) & (values != values.round())))
+    return sum(1 for _ in zip(range(FEWEST_FEATURES), fractions, strict=False)) < FEWEST_FEATURES

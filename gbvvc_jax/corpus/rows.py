@@ -1,0 +1,102 @@
+"""A table's rows in an order that its lines do not affect, with copies found."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.sheet import Sheet
+
+Rows = NDArray[np.intp]
+
+
+def distinct_rows(
+    sheet: Sheet,
+    features: NDArray[np.float32],  # [rows, features]
+    names: Sequence[str],
+    subject: NDArray[np.int32],
+    recording: NDArray[np.int32] | None,  # None if each row is its own
+    moment: NDArray[np.float64],
+    refuse_shared: bool,
+) -> Rows:
+    """The rows to keep, by subject, recording, time and values. Notes and problems go to the sheet."""
+    digest = _digests(features)
+    take = np.zeros_like(subject) if recording is None else recording
+    rows = np.lexsort((digest, features[:, 0], moment, take, subject))
+    rows = rows[(subject[rows] >= 0) & np.isfinite(features).all(axis=1)[rows]]
+    if not len(rows):
+        return rows
+
+    # A line that is there twice.
+    fresh = _changes(rows, subject, take, moment, digest)
+    copies = list(zip(rows[~fresh], rows[np.flatnonzero(fresh)[np.cumsum(fresh) - 1]][~fresh], strict=True))
+    rows = rows[fresh]
+
+    # A recording that is there under two names.
+    starts = _changes(rows, subject, take) | (recording is None)
+    group, heads = np.cumsum(starts) - 1, rows[starts]
+    content = np.add.reduceat(digest[rows], np.flatnonzero(starts))
+    original = _first_alike(_mix(content) + subject[heads].astype(np.uint64))
+    is_copy = original != np.arange(len(heads))
+    copies += zip(heads[is_copy], heads[original[is_copy]], strict=True)
+    dropped = (~fresh).sum() + is_copy[group].sum()
+    rows, group = rows[~is_copy[group]], group[~is_copy[group]]
+    if copies:
+        pairs = [f"{sheet.where(a)} repeats {sheet.where(b)}" for a, b in copies[:5]]
+        more = ", ..." if len(copies) > 5 else "."
+        sheet.notes.append(
+            f"Dropped {dropped:,} duplicate row(s) of a subject, kept once: {listed(pairs)}{more}"
+        )
+
+    if refuse_shared:
+        silent = features.min(axis=1) == features.max(axis=1)
+        if "Std Energy" in names:
+            silent |= features[:, names.index("Std Energy")] < 1e-6
+        _report_shared(sheet, features, digest, subject, rows[~silent[rows]], group[~silent[rows]])
+    return rows
+
+
+def _report_shared(
+    sheet: Sheet, features: NDArray, digest: NDArray, subject: NDArray, rows: Rows, group: Rows
+) -> None:
+    """Recordings most of whose rows are another subject's too."""
+    source = np.zeros(len(subject), np.intp)
+    source[rows] = rows[_first_alike(digest[rows])]
+    shared = subject[source[rows]] != subject[rows]
+    if not shared.any():
+        return
+    # Rows of a few coarse values meet by chance.
+    pairs = len(rows) * (len(rows) - 1.0)
+    counts = (np.unique(column[rows], return_counts=True)[1] for column in features.T)
+    chance = np.prod([np.dot(count, count - 1.0) / pairs for count in counts])
+    matches = np.bincount(group, shared)
+    copied = (2 * matches > np.bincount(group)) & (pairs * chance**matches < 0.1)
+    suspects = np.flatnonzero(shared & copied[group])
+    wrong = np.zeros(len(subject), bool)
+    wrong[rows[suspects[np.unique(group[suspects], return_index=True)[1]]]] = True
+    sheet.report(
+        wrong, lambda row: f"the same recording is under another subject at {sheet.where(source[row])}"
+    )
+
+
+def _changes(rows: Rows, *columns: NDArray) -> NDArray[np.bool_]:
+    """Which rows differ from the one before."""
+    return np.append(True, np.any([column[rows[1:]] != column[rows[:-1]] for column in columns], axis=0))
+
+
+def _first_alike(values: NDArray[np.uint64]) -> Rows:
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    bits = (bits ^ (bits >> 31)) * np.uint64(0x9E3779B97F4A7C15)
+    return bits ^ (bits >> 29)
+
+
+def _digests(features: NDArray[np.float32]) -> NDArray[np.uint64]:
+    digest = np.ones(len(features), np.uint64)
+    for column in features.T:
+        digest = _mix(digest + (column + 0).view(np.uint32))  # adding 0 turns -0 into 0
+    return digest

@@ -1,0 +1,163 @@
+"""Named columns whose rows know where they came from, read as text, numbers or times."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.files import unescape_cell
+
+Texts = NDArray[np.object_]
+
+# Usual names of columns, as `key` spells them. A later group counts only if no earlier one is there.
+_PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
+SUBJECT = ({name + end for name in _PEOPLE for end in ("", "id", "#")}, {"id"})
+LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
+PATH = ({"path", "file", "filepath", "audiopath", "wavpath"}, {"filename", "audio", "audiofile", "wav"})
+RECORDING = ({"recording", "recordingid"}, *PATH)
+TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
+
+MOST_ALIKE = 50
+MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "?")
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".sph")
+NUMBER_LIKE = r"^\s*[-+\x{2212}]?(\d+|\d{1,3}([.,'\s\x{a0}\x{202f}]\d{3})+)?([.,]\d*)?([eE][-+]?\d+)?\s*$"
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+def key(name: str) -> str:
+    """What is left of a column's name once case, spacing, dots and underscores are set aside."""
+    return re.sub(r"[\s._]", "", name).casefold()
+
+
+def clean(cell: str) -> str:
+    return unescape_cell(unicodedata.normalize("NFC", cell).strip().strip("\ufeff\u200b"))
+
+
+def numbered(texts: Texts) -> tuple[Texts, NDArray[np.int32]]:
+    """The sorted distinct texts, and each text's position among them."""
+    distinct = sorted(set(texts))
+    position = {text: number for number, text in enumerate(distinct)}
+    return np.array(distinct, object), np.fromiter(map(position.__getitem__, texts), np.int32, len(texts))
+
+
+@dataclass
+class Sheet:
+    name: str
+    table: pa.Table  # columns of text, or of numbers where the file had types
+    where: Callable[[int], str]  # row -> "manifest.csv line 7"
+    decimal: str = "auto"
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, columns: Mapping[str, Sequence[str]], origins: Sequence[str]) -> "Sheet":
+        table = pa.table({column: pa.array(cells, pa.string()) for column, cells in columns.items()})
+        return cls(name, table, origins.__getitem__)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Names by their `key`."""
+        return {key(name): name for name in self.table.column_names}
+
+    def lookup(self, wanted: str) -> str | None:
+        """The column of this name, or else of this number."""
+        if wanted.strip().isdecimal() and key(wanted) not in self.columns:
+            return dict(enumerate(self.table.column_names, 1)).get(int(wanted))
+        return self.columns.get(key(wanted))
+
+    def find(self, usual: Iterable[set[str]], wanted: str = "", flag: str = "") -> str | None:
+        """The column that a flag names or, without one, the one that has a usual name."""
+        if wanted:
+            return self.lookup(wanted) or self.lacks(f"column {wanted!r}", flag)
+        for group in usual:
+            found = [name for spelt, name in self.columns.items() if spelt in group]
+            if len(found) > 1:
+                fix = f"choose one with {flag}" if flag else "rename one"
+                raise InputError(f"{self.name} has both {found[0]!r} and {found[1]!r}: {fix}")
+            if found:
+                return found[0]
+        return None
+
+    def find_all(self, wanted: str, flag: str) -> set[str]:
+        """The columns of a comma-separated list."""
+        names = [name.strip() for name in wanted.split(",") if name.strip()]
+        return {self.lookup(name) or self.lacks(f"column {name!r}", flag) for name in names}
+
+    def lacks(self, what: str, flag: str) -> Any:
+        raise InputError(
+            f"{self.name} has no {what}: set {flag} to a name, or to a number counted from 1. "
+            f"Its columns are {listed(self.table.column_names, 12)}"
+        )
+
+    def report(self, wrong: NDArray[np.bool_], why: Callable[[int], str]) -> None:
+        """Add a problem for each wrong row, or for the first few and a count."""
+        rows = np.flatnonzero(wrong).tolist()
+        self.problems += [f"{self.where(row)}: {why(row)}" for row in rows[:MOST_ALIKE]]
+        if len(rows) > MOST_ALIKE:
+            self.problems[-1] += f" (and {len(rows) - MOST_ALIKE:,} more such lines)"
+
+    def text(self, column: str) -> Texts:
+        coded = self.table[column].cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+        return np.array([clean(cell) for cell in coded.dictionary.to_pylist()], object)[coded.indices]
+
+    def matches(self, column: str, pattern: str) -> NDArray[np.bool_]:
+        cells = self.table[column].cast(pa.string()).fill_null("")
+        return pc.match_substring_regex(cells, pattern, ignore_case=True).to_numpy()
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """NaN stands for every cell that is not beyond doubt a number."""
+        cells = self.table[column]
+        if not pa.types.is_string(cells.type):
+            return cells.cast(pa.float64(), safe=False).to_numpy()
+        if self.decimal_mark == ",":
+            for old, new in ((".", "_"), (",", "."), ("_", ",")):
+                cells = pc.replace_substring(cells, old, new)
+        try:
+            return cells.cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\N{MINUS SIGN}", "-")
+            # A lone 1,234 may be a slip of the decimal mark, so it takes the user's word to be thousands.
+            tail = r"(\.\d*)?" if self.decimal != "auto" else r"(\.\d*|,\d{3})"
+            grouped = pc.match_substring_regex(cells, rf"^[-+]?[1-9]\d{{0,2}}(,\d{{3}})+{tail}$")
+            cells = pc.if_else(grouped, pc.replace_substring(cells, ",", ""), cells)
+            cells = pc.replace_substring_regex(cells, r"['\s\x{a0}\x{202f}](\d{3})", r"\1")
+            return (
+                pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None).cast("float64").to_numpy()
+            )
+
+    def seconds(self, column: str) -> NDArray[np.float64]:
+        """Numbers of seconds, `1:02.5`, or `0 days 00:01:02.5` as audformat has them."""
+        seconds = self.numbers(column).copy()
+        rows = np.flatnonzero(np.isnan(seconds))
+        for row, cell in zip(rows, self.text(column)[rows] if len(rows) else (), strict=True):
+            if time := re.fullmatch(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)", cell):
+                parts = [float((part or "0").replace(",", ".")) for part in time.groups()]
+                seconds[row] = np.dot(parts, (86400, 3600, 60, 1))
+        return seconds
+
+    @cached_property
+    def decimal_mark(self) -> str:
+        """The mark that more cells have where it cannot be a thousands separator."""
+        if self.decimal != "auto":
+            return {"point": ".", "comma": ","}[self.decimal]
+        sample = self.table.slice(0, 200_000 // self.table.num_columns).columns
+        cells = pa.chunked_array([c for s in sample if s.type == "string" for c in s.chunks], "string")
+
+        def count(mark: str) -> int:
+            certain = rf"^\s*\D?([\d.,' ]*[{mark}](\d\d?|\d{{4,}}|\d+[eE].*)|(0|\d{{4,}}|.*\d\D\d{{3}})[{mark}]\d+)\s*$"
+            numbers = cells.filter(pc.match_substring_regex(cells, NUMBER_LIKE))
+            return pc.sum(pc.match_substring_regex(numbers, certain), min_count=0).as_py()
+
+        return "," if count(",") > count(".") else "."

@@ -1,0 +1,172 @@
+"""A table of features to a `Corpus`."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from ml_collections import ConfigDict
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.checks import size_problems
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.people import People, read_people
+from gbvvc_jax.corpus.rows import distinct_rows
+from gbvvc_jax.corpus.sheet import MISSING, NUMBER_LIKE, RECORDING, TIME, Sheet, key, numbered
+from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.errors import refuse
+
+CHANCE = 0.01  # how often a table of unrelated columns may be refused for separating the classes
+_DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
+_PAPER = {key(f"{kind} {name}"): f"{kind} {name}" for kind in ("Mean", "Std") for name in _DESCRIPTORS}
+_NOT_FEATURES = {
+    "a row number or ID": r"unnamed:\d+|indexlevel\d+|index|idx|row(id|no|number|names?)?|#|no|id|frame(index)?",
+    "a time": r".*timestamp.*|(frame|start|end)?time|date(time)?|seconds?|start|end",
+    "a covariate": r"age|sex|gender",
+}
+
+Columns = dict[str, NDArray[np.float32]]
+
+
+def read_table(
+    sheet: Sheet, data: ConfigDict, labelled: bool, feature_names: Sequence[str] | None = None
+) -> Corpus:
+    people = read_people(sheet, data, labelled)
+    recording = sheet.find(RECORDING, data.recording, "data.recording")
+    cut = data.subject_pattern and len(set(sheet.text(people.subject_column))) > len(people.subjects.ids)
+    if cut and not recording:  # such as S01_take2
+        recording = people.subject_column
+    time = sheet.find(TIME)
+    if feature_names is None:
+        columns = _choose_features(sheet, data, {people.subject_column, people.label_column, recording, time})
+    else:
+        lacking = [name for name in feature_names if key(name) not in sheet.columns]
+        refuse([f"{sheet.name} lacks the model's features {listed(lacking, 12)}"] if lacking else [])
+        columns = {
+            sheet.columns[key(name)]: _feature(sheet, sheet.columns[key(name)]) for name in feature_names
+        }
+    if not columns:
+        refuse(
+            [*sheet.problems, f"{sheet.name} has neither columns of features nor a `path` column of audio"]
+        )
+    refuse(size_problems(len(sheet), len(columns)))
+    if labelled:
+        sheet.problems += _giveaways(sheet, people, columns, sheet.find_all(data.allow, "data.allow"))
+
+    names = tuple(feature_names or (_PAPER.get(key(name), name) for name in columns))
+    features = np.stack(list(columns.values())).T  # [rows, features]
+    del columns
+    takes, take = numbered(sheet.text(recording)) if recording else (None, None)
+    if recording:
+        sheet.report(sheet.matches(recording, r"^\s*$"), lambda _: f"column {recording!r} is empty")
+    moment = _moments(sheet, time if recording else None)
+    rows = distinct_rows(sheet, features, names, people.subject, take, moment, refuse_shared=labelled)
+    refuse(sheet.problems)
+
+    subject = people.subject[rows]
+    starts = np.ones(len(rows), bool)
+    if take is None or takes is None:
+        counts = np.bincount(subject)
+        recording_names = tuple(str(n + 1).zfill(len(str(count))) for count in counts for n in range(count))
+    else:
+        starts[1:] = (np.diff(subject) != 0) | (np.diff(take[rows]) != 0)
+        recording_names = tuple(takes[take[rows[starts]]])
+    number = np.cumsum(starts) - 1
+    second = np.arange(len(rows)) - np.flatnonzero(starts)[number]
+    given = moment[rows]
+    if time and key(time) == "second" and np.all((given % 1 == 0) & (given >= second) & (given < 2**31)):
+        second = given  # keeps the gaps that dropped silence left
+    return Corpus(
+        people.subjects,
+        names,
+        np.ascontiguousarray(features[rows]),
+        subject,
+        number.astype(np.int32),
+        second.astype(np.int32),
+        recording_names,
+        rows_are_recordings=not recording,
+        notes=tuple(sheet.notes),
+    )
+
+
+def _moments(sheet: Sheet, column: str | None) -> NDArray[np.float64]:
+    """What orders the rows of a recording: times or, for dates, their rank."""
+    if not column:
+        return np.zeros(len(sheet))
+    seconds = sheet.seconds(column)
+    if np.isnan(seconds).all():
+        return numbered(sheet.text(column))[1].astype(float)
+    sheet.report(~np.isfinite(seconds), lambda _: f"column {column!r} holds no time")
+    return seconds
+
+
+def _choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> Columns:
+    ignored, allowed = sheet.find_all(data.ignore, "data.ignore"), sheet.find_all(data.allow, "data.allow")
+    columns: Columns = {}
+    dropped: dict[str, list[str]] = {}
+    for name in sheet.table.column_names:
+        if name in taken:
+            continue
+        why = "in data.ignore" if name in ignored else None
+        if not why and name not in allowed:
+            why = next((why for why, names in _NOT_FEATURES.items() if re.fullmatch(names, key(name))), None)
+        values = None if why else sheet.numbers(name)
+        if values is not None and name not in allowed:
+            why = _unlike_a_feature(sheet, name, values)
+        if why:
+            dropped.setdefault(why, []).append(name)
+        else:
+            columns[name] = _feature(sheet, name, values)
+    sheet.notes += [f"Not a feature ({why}): {listed(names)}." for why, names in dropped.items()]
+    return columns
+
+
+def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> str | None:
+    if np.isnan(values).any():
+        given = ~sheet.matches(name, rf"^\s*({'|'.join(map(re.escape, MISSING))}|-|\.)\s*$")
+        numbers = given & (~np.isnan(values) | sheet.matches(name, NUMBER_LIKE))
+        return "empty" if not given.any() else "text" if numbers.sum() < given.sum() / 2 else None
+    low, high = values.min(), values.max()
+    if any(low > 1e9 * unit and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):  # since 1970
+        return "a time"
+    room = len(values) * (2 if len(values) >= 30 else 1)  # rows may have been deleted since
+    if high - low < room and np.all(values == values.round()) and len(np.unique(values)) == len(values):
+        return "a row number or ID"
+    return None
+
+
+def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        feature = (sheet.numbers(name) if values is None else values).astype(np.float32)
+
+    def why(row: int) -> str:
+        cell = str(sheet.table[name][row].as_py() or "").strip()
+        if re.fullmatch(r"[-+]?\d+[.,]\d+", cell):
+            return f"column {name!r} holds {cell!r}, whose decimal mark is in doubt: correct it or set data.decimal"
+        return f"column {name!r} holds {cell!r}, not a finite number: correct it or add the column to data.ignore"
+
+    sheet.report(~np.isfinite(feature), why)
+    return feature
+
+
+def _giveaways(sheet: Sheet, people: People, columns: Columns, allowed: set[str]) -> list[str]:
+    """Columns in which one threshold parts a class from the rest, with too many subjects for luck."""
+    classes, labels = people.subjects.classes, people.subjects.labels
+    row_class = np.append(people.subjects.class_numbers, -1)[people.subject]
+    contrasts = 1 if len(classes) == 2 else len(classes)
+    found = {}
+    for number, label in enumerate(classes[:contrasts]):
+        # Of all orders of the subjects, two kinds put this class at one end.
+        if math.comb(len(labels), labels.count(label)) < 2 * len(columns) * contrasts / CHANCE:
+            continue
+        inside, outside = row_class == number, (row_class != number) & (row_class >= 0)
+        for name, values in columns.items():
+            ours, theirs = values[inside], values[outside]
+            if name not in allowed and (ours.max() < theirs.min() or theirs.max() < ours.min()):
+                found[name] = label
+    return [
+        f"{sheet.name}: column {name.removeprefix('column ')!r} separates class {label!r} from the rest "
+        "perfectly, so it probably gives the label away. Add it to data.ignore or, if it is truly "
+        "measured from speech, to data.allow"
+        for name, label in found.items()
+    ]
