@@ -8,12 +8,15 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
+import scipy.fft
 
 from gbvvc_jax.features.audio import RATE, Samples
 
 HOP, FRAME, BINS = 160, 320, 161
 FRAMES_PER_SECOND = RATE // HOP
 BIN_HZ = RATE / FRAME
+GROUPS, GROUP = 23, 7  # whose product is BINS
+TINY = 1e-37
 PITCH_BINS = 80  # below 4000 Hz
 DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 NAMES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in DESCRIPTORS)
@@ -21,57 +24,102 @@ NAMES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in
 # librosa.filters.mel(sr=16000, n_fft=320), saved because importing librosa takes seconds.
 with np.load(Path(__file__).with_name("mel_filters.npz")) as _saved:
     MEL = _saved["mel"]
-_DCT = np.cos(np.pi / 128 * np.outer(np.arange(13), np.arange(128) + 0.5)) / 8
-_DCT[0] /= np.sqrt(2)
-_DCT = (10 / np.log(10) * _DCT).astype(np.float32)  # also turns natural logarithms into dB
-_FLOOR = np.float32(8 * np.log(10))  # 80 dB
+# Each band touches a few bins, so four small products do the work of the whole one.
+_MEL_PIECES = [
+    (bands, slice(bins[0], bins[-1] + 1))
+    for bands in (slice(start, start + 32) for start in range(0, len(MEL), 32))
+    for bins in [np.flatnonzero(MEL[bands].any(0))]
+]
+# The DCT of natural logarithms, scaled to that of decibels.
+_DCT = (10 / np.log(10) * scipy.fft.dct(np.eye(len(MEL)), norm="ortho", axis=0)[:13]).astype(np.float32)
 _WINDOW = (np.sin(np.pi * np.arange(FRAME) / FRAME) ** 2).astype(np.float32)[:, None]
+_HERTZ = BIN_HZ * np.arange(BINS, dtype=np.float32)
+_RUNNING = np.tri(GROUPS, dtype=np.float32)
 
 
 def rows(blocks: Iterable[Samples]) -> Samples:
     """[whole seconds, 38] of one recording. Every block but the last is a whole number of seconds."""
-    log_mels, others, peak, before = [], [], -np.inf, None
+    mels, others, peak, before = [], [], 0.0, None
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
+        first = before is None
+        # The frames past the last whole second make no row, but may be the loudest.
         padded = np.concatenate([block[HOP:0:-1] if before is None else before, block])
-        if following is None:  # these last frames make no row, but may be the loudest
+        if following is None:
             padded = np.concatenate([padded, padded[-2 : -2 - HOP : -1]])
-        hops = np.ascontiguousarray(padded[: len(padded) // HOP * HOP].reshape(-1, HOP).T)
-        log_mel, other = _describe(hops, first=before is None)
+        mel, other = _describe(padded[: len(padded) // HOP * HOP].reshape(-1, HOP).T.copy(), first)
         whole = len(block) // RATE * FRAMES_PER_SECOND
-        log_mels.append(log_mel[:, :whole])
-        others.append(_pool(other[:, :whole]))
-        peak, before = max(peak, log_mel.max()), block[-HOP:]
-    mfccs = [_pool(_DCT @ np.maximum(log_mel, peak - _FLOOR, out=log_mel)) for log_mel in log_mels]
-    return np.concatenate([np.concatenate(mfccs), np.concatenate(others)], axis=2).reshape(-1, len(NAMES))
+        mels.append(mel[:, :whole])
+        others.append(other[:, :whole])
+        peak, before = max(peak, float(mel.max())), block[-HOP:]
+    floor = max(1e-8 * peak, 1e-10)  # 80 dB below the whole recording's peak
+    return np.concatenate([_pool(_mfcc(mel, floor), other) for mel, other in zip(mels, others, strict=True)])
 
 
-def _pool(frames: Samples) -> Samples:
-    """[descriptors, frames] to [seconds, 2, descriptors]."""
-    seconds = frames.reshape(len(frames), -1, FRAMES_PER_SECOND)
-    return np.stack([seconds.mean(2), seconds.std(2)]).transpose(2, 0, 1)
+def _pool(*descriptors: Samples) -> Samples:
+    seconds = np.concatenate(descriptors).reshape(len(DESCRIPTORS), -1, FRAMES_PER_SECOND)
+    mean = seconds.mean(2)
+    seconds -= mean[:, :, None]
+    return np.concatenate([mean, np.sqrt(np.vecdot(seconds, seconds) / FRAMES_PER_SECOND)]).T
 
 
 def _describe(hops: Samples, first: bool) -> tuple[Samples, Samples]:
-    magnitude = np.abs(np.fft.rfft(np.concatenate([hops[:, :-1], hops[:, 1:]]) * _WINDOW, axis=0))
-    power = magnitude**2
+    """Mel power and the six other descriptors. A frame is two neighbouring hops."""
+    frames = np.empty((FRAME, hops.shape[1] - 1), np.float32)
+    np.multiply(hops[:, :-1], _WINDOW[:HOP], out=frames[:HOP])
+    np.multiply(hops[:, 1:], _WINDOW[HOP:], out=frames[HOP:])
+    magnitude = np.abs(scipy.fft.rfft(frames, axis=0))
+    power = np.square(magnitude, out=frames[:BINS])
+    mel = np.empty((len(MEL), frames.shape[1]), np.float32)
+    for bands, bins in _MEL_PIECES:
+        np.matmul(MEL[bands, bins], power[bins], out=mel[bands])
+    spectral = *_centroid_and_rolloff(magnitude), _flatness(magnitude), _pitch(magnitude)
+    return mel, np.array([_energy(hops), _crossing_rate(hops, first), *spectral], np.float32)
+
+
+def _mfcc(mel: Samples, floor: float) -> Samples:
+    return _DCT @ np.log(mel.clip(floor, np.inf, out=mel), out=mel)
+
+
+def _energy(hops: Samples) -> Samples:
     squares = np.einsum("sh,sh->h", hops, hops)
-    energy = np.sqrt((squares[:-1] + squares[1:]) / FRAME)
+    return np.sqrt((squares[:-1] + squares[1:]) / FRAME)
+
+
+def _crossing_rate(hops: Samples, first: bool) -> Samples:
     negative = hops < -1e-10
-    if first:
+    if first:  # this descriptor repeats the edge where the others reflect it
         negative[:, 0] = negative[0, 1]
-    inside = (negative[1:] != negative[:-1]).sum(0)
-    zcr = (inside[:-1] + inside[1:] + (negative[-1, :-1] != negative[0, 1:])) / FRAME
-    running = magnitude.cumsum(0)
-    centroid = BIN_HZ * (np.arange(BINS, dtype=np.float32) @ magnitude) / np.maximum(running[-1], 1e-38)
-    rolloff = BIN_HZ * (running < 0.95 * running[-1]).sum(0)
-    floored = np.maximum(power, 1e-10)
-    flatness = np.exp(np.log(floored).mean(0)) / floored.mean(0)
-    low, mid, high = magnitude[: PITCH_BINS - 1], magnitude[1:PITCH_BINS], magnitude[2 : PITCH_BINS + 1]
-    is_peak = (mid > low) & (mid >= high) & (mid > 0.1 * magnitude.max(0))
-    slope = (high - low) / 2
-    shift = slope / np.maximum(2 * mid - low - high, 1e-30) * is_peak
-    best = ((mid + slope * shift / 2) * is_peak).argmax(0)
-    pitch = BIN_HZ * (best + 1 + shift[best, np.arange(len(best))]) * is_peak.any(0)
-    other = np.array([energy, zcr, centroid, rolloff, flatness, pitch], np.float32)
-    return np.log(np.maximum(MEL @ power, 1e-10)), other
+    inside = (negative[1:] ^ negative[:-1]).view(np.uint8).sum(0, np.uint8).astype(np.float32)
+    return (inside[:-1] + inside[1:] + (negative[-1, :-1] ^ negative[0, 1:])) / FRAME
+
+
+def _centroid_and_rolloff(magnitude: Samples) -> tuple[Samples, Samples]:
+    """A running sum over all bins is slow, so find the rolloff's group of bins, then its place in the group."""
+    groups, frame = magnitude.reshape(GROUPS, GROUP, -1), np.arange(magnitude.shape[1])
+    running = _RUNNING @ groups.sum(1)
+    target = 0.95 * running[-1]
+    group = (running < target).sum(0, np.uint8).astype(np.intp)
+    target -= running[group - 1, frame] * (group > 0)
+    place = (_RUNNING[: GROUP - 1, :GROUP] @ groups[group, :, frame].T < target).sum(0, np.uint8)
+    return _HERTZ @ magnitude / np.maximum(running[-1], TINY), _HERTZ[GROUP * group + place]
+
+
+def _flatness(magnitude: Samples) -> Samples:
+    floored = magnitude.clip(1e-5, np.inf)
+    # One logarithm serves seven bins, whose product stays within float32.
+    logs = np.log(floored.reshape(GROUP, GROUPS, -1).prod(0)).sum(0)
+    return np.exp(logs * (2 / BINS)) * BINS / np.einsum("bf,bf->f", floored, floored)
+
+
+def _pitch(magnitude: Samples) -> Samples:
+    """The frequency of the highest peak, with a parabola through each peak and its two neighbours."""
+    height = magnitude[1:PITCH_BINS]
+    steps = magnitude[1 : PITCH_BINS + 1] - magnitude[:PITCH_BINS]
+    rising = steps > 0
+    is_peak = ((rising[:-1] > rising[1:]) & (height > 0.1 * magnitude.max(0))).astype(np.float32)
+    slope = (steps[:-1] + steps[1:]) * is_peak  # twice the gradient
+    shift = slope / (steps[:-1] - steps[1:]).clip(TINY, np.inf)  # twice the summit's distance, in bins
+    summit = height * is_peak + slope * shift * 0.125
+    best = summit.argmax(0), np.arange(summit.shape[1])
+    return (_HERTZ[best[0] + 1] + BIN_HZ / 2 * shift[best]) * is_peak[best]
