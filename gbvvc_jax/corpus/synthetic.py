@@ -111,7 +111,9 @@ def _voice(random: np.random.Generator, effect: float) -> Voice:
 
 
 def _speak(random: np.random.Generator, voice: Voice, mean_seconds: float) -> NDArray[np.int16]:
-    samples = int(RATE * max(1, mean_seconds * random.uniform(0.8, 1.2) + 0.5))  # the last half is dropped
+    from scipy import fft
+
+    samples = int(RATE * max(1, mean_seconds * random.uniform(0.8, 1.2) + 0.5))  # rows lose half a second
     count = -(-samples // SYLLABLE)
 
     # Source: one pulse a period, shared between two samples, along a wandering pitch; and breath.
@@ -121,18 +123,18 @@ def _speak(random: np.random.Generator, voice: Voice, mean_seconds: float) -> ND
     instants = np.interp(np.arange(1, int(cycles[-2])), cycles, time)
     pulses = np.zeros(len(time), np.float32)
     pulses[instants.astype(int)], pulses[instants.astype(int) + 1] = 1 - instants % 1, instants % 1
-    source = np.fft.rfft(pulses.reshape(count, SYLLABLE)) * np.sqrt(RATE / voice.f0, dtype=np.float32)
+    source = fft.rfft(pulses.reshape(count, SYLLABLE)) * np.sqrt(RATE / voice.f0, dtype=np.float32)
     source *= (1 + (HERTZ / 300) ** 2) ** np.float32(-(voice.tilt + random.normal(0, 0.02)) / 2)
-    source += np.fft.rfft(_noise(random, len(time)).reshape(count, SYLLABLE)) * np.float32(voice.breath / 4)
+    source += fft.rfft(_noise(random, len(time)).reshape(count, SYLLABLE)) * np.float32(voice.breath / 4)
 
     # Filter: a vowel's resonances, the speaker's timbre and this recording's channel.
     formants = (voice.tract * VOWELS)[:, :, None]  # [vowels, formants, 1]
     resonances = (
         1j * HERTZ * BANDWIDTHS[:, None] / (formants**2 - HERTZ**2 + 1j * HERTZ * BANDWIDTHS[:, None])
     )
-    colour = np.exp((voice.timbre + random.normal(0, 0.05, len(RIPPLES))) @ RIPPLES)
+    colour = np.exp(np.einsum("r,rh->h", voice.timbre + random.normal(0, 0.05, len(RIPPLES)), RIPPLES))
     vowels = ((resonances.sum(1) + 0.05) * colour).astype(np.complex64)
-    syllables = np.fft.irfft(source * vowels[random.integers(len(VOWELS), size=count)])
+    syllables = fft.irfft(source * vowels[random.integers(len(VOWELS), size=count)])
 
     stress = np.exp(random.normal(0, 0.2, count)) * (random.random(count) > voice.pauses)
     stress[0] = 1  # never a recording without speech

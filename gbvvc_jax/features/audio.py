@@ -1,6 +1,7 @@
 """Audio files to blocks of mono samples at 16 kHz, in constant memory."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,9 +19,10 @@ Samples = NDArray[np.float32]
 
 RATE = 16_000
 BLOCK = 8 * RATE
+_ENDLESS = 2**62
 
 # Containers only: FFmpeg would also follow playlists, which name other files and hosts.
-_FFMPEG = {"format_whitelist": "mov,mp3,aac,matroska,ogg,amr,asf", "protocol_whitelist": "file"}
+_FFMPEG = {"format_whitelist": "mov,mp3,aac,matroska,ogg,amr,asf,wav,flac", "protocol_whitelist": "file"}
 
 
 class _Stream(soundfile.SoundFile):
@@ -30,13 +32,14 @@ class _Stream(soundfile.SoundFile):
 
 
 def _open_soundfile(path: Path) -> _Stream | None:
-    """The file, unless it is one for FFmpeg. libsndfile cuts short an MP3 that states no length."""
+    """The file, unless it is one for FFmpeg. libsndfile misjudges an MP3 or FLAC that states no length."""
     if path.suffix.lower() in (".mp3", ".raw"):
         return None
     try:
-        return _Stream(path)
+        file = _Stream(os.fsencode(path.absolute()))
     except soundfile.LibsndfileError:
         return None
+    return file if file.frames < _ENDLESS else file.close()
 
 
 @contextmanager
@@ -67,7 +70,7 @@ def read_header(path: Path) -> tuple[float, int]:
 def decode(recording: Recording, rate: int) -> Iterator[Samples]:
     """Mono pieces of any length, at the file's own rate."""
     start = round(recording.start * rate)
-    stop = 2**62 if recording.end is None else round(recording.end * rate)
+    stop = _ENDLESS if recording.end is None else round(recording.end * rate)
     file = _open_soundfile(recording.path)
     if file is None:
         return _decode_ffmpeg(recording.path, rate, start, stop)
@@ -80,11 +83,13 @@ def _decode_soundfile(file: _Stream, start: int, stop: int) -> Iterator[Samples]
             if start:
                 file.seek(min(start, file.frames))
             stop = min(stop, file.frames)
+            # NumPy scales 16-bit samples several times faster than libsndfile, to the same values.
+            dtype, scale = ("int16", 2**-15) if file.subtype == "PCM_16" else ("float32", 1)
             for position in range(start, stop, BLOCK):
-                piece = file.read(min(BLOCK, stop - position), "float32", always_2d=True)
+                piece = file.read(min(BLOCK, stop - position), dtype, always_2d=True)
                 if not len(piece):
                     return
-                yield _mono(piece.T)
+                yield _mono(np.multiply(piece, scale, dtype=np.float32).T)
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot be decoded as audio ({error.error_string})") from error
 

@@ -16,7 +16,6 @@ HOP, FRAME, BINS = 160, 320, 161
 FRAMES_PER_SECOND = RATE // HOP
 BIN_HZ = RATE / FRAME
 GROUPS, GROUP = 23, 7  # whose product is BINS
-TINY = 1e-37
 PITCH_BINS = 80  # below 4000 Hz
 DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 NAMES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in DESCRIPTORS)
@@ -42,12 +41,10 @@ def rows(blocks: Iterable[Samples]) -> Samples:
     mels, others, peak, before = [], [], 0.0, None
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
-        first = before is None
-        # The frames past the last whole second make no row, but may be the loudest.
         padded = np.concatenate([block[HOP:0:-1] if before is None else before, block])
-        if following is None:
+        if following is None:  # these last frames make no row, but may be the loudest
             padded = np.concatenate([padded, padded[-2 : -2 - HOP : -1]])
-        mel, other = _describe(padded[: len(padded) // HOP * HOP].reshape(-1, HOP).T.copy(), first)
+        mel, other = _describe(padded[: len(padded) // HOP * HOP].reshape(-1, HOP).T.copy(), before is None)
         whole = len(block) // RATE * FRAMES_PER_SECOND
         mels.append(mel[:, :whole])
         others.append(other[:, :whole])
@@ -95,14 +92,14 @@ def _crossing_rate(hops: Samples, first: bool) -> Samples:
 
 
 def _centroid_and_rolloff(magnitude: Samples) -> tuple[Samples, Samples]:
-    """A running sum over all bins is slow, so find the rolloff's group of bins, then its place in the group."""
+    """A running sum over all bins is slow, so find the rolloff's group of bins, then its place in it."""
     groups, frame = magnitude.reshape(GROUPS, GROUP, -1), np.arange(magnitude.shape[1])
     running = _RUNNING @ groups.sum(1)
     target = 0.95 * running[-1]
     group = (running < target).sum(0, np.uint8).astype(np.intp)
     target -= running[group - 1, frame] * (group > 0)
     place = (_RUNNING[: GROUP - 1, :GROUP] @ groups[group, :, frame].T < target).sum(0, np.uint8)
-    return _HERTZ @ magnitude / np.maximum(running[-1], TINY), _HERTZ[GROUP * group + place]
+    return _HERTZ @ magnitude / np.maximum(running[-1], 1e-37), _HERTZ[GROUP * group + place]
 
 
 def _flatness(magnitude: Samples) -> Samples:
@@ -113,13 +110,18 @@ def _flatness(magnitude: Samples) -> Samples:
 
 
 def _pitch(magnitude: Samples) -> Samples:
-    """The frequency of the highest peak, with a parabola through each peak and its two neighbours."""
-    height = magnitude[1:PITCH_BINS]
-    steps = magnitude[1 : PITCH_BINS + 1] - magnitude[:PITCH_BINS]
-    rising = steps > 0
-    is_peak = ((rising[:-1] > rising[1:]) & (height > 0.1 * magnitude.max(0))).astype(np.float32)
-    slope = (steps[:-1] + steps[1:]) * is_peak  # twice the gradient
-    shift = slope / (steps[:-1] - steps[1:]).clip(TINY, np.inf)  # twice the summit's distance, in bins
-    summit = height * is_peak + slope * shift * 0.125
-    best = summit.argmax(0), np.arange(summit.shape[1])
-    return (_HERTZ[best[0] + 1] + BIN_HZ / 2 * shift[best]) * is_peak[best]
+    """The frequency of the highest summit, with a parabola through each peak and its two neighbours."""
+    count = magnitude.shape[1]
+    rising = magnitude[1 : PITCH_BINS + 1] > magnitude[:PITCH_BINS]
+    peaks = magnitude[1:PITCH_BINS] * (rising[:-1] > rising[1:])
+    # A summit is at most an eighth above its peak, which leaves few contenders.
+    contenders = np.flatnonzero(peaks > np.maximum(0.88 * peaks.max(0), 0.1 * magnitude.max(0)))
+    below, frame = np.divmod(contenders, count)
+    low, middle, high = magnitude.take(contenders + count * np.arange(3)[:, None])
+    shift = (high - low) / ((middle - low) + (middle - high)) / 2
+    summit = middle + (high - low) * shift / 4
+    highest, pitch = np.zeros((2, count), np.float32)
+    np.maximum.at(highest, frame, summit)
+    wins = np.flatnonzero(summit == highest[frame])[::-1]  # the lowest bin is written last, and breaks a tie
+    pitch[frame[wins]] = BIN_HZ * (below + 1 + shift)[wins]
+    return pitch

@@ -189,9 +189,7 @@ def _notes(manifest: Manifest, outcomes: Sequence[Outcome], present: Sequence[bo
             notes.append(f"Dropped {_count(len(names), 'recording')}, {reason}: {', '.join(names)}.")
     used = [outcome for outcome in outcomes if not outcome.dropped]
     if ends := [outcome.samples % RATE for outcome in used if outcome.samples % RATE]:
-        notes.append(
-            f"Dropped the last partial second of {_count(len(ends), 'recording')}, {sum(ends) / RATE:.1f} s in all."
-        )
+        notes.append(f"Dropped {_count(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all.")
     if silent := sum(outcome.samples // RATE - len(outcome.seconds) for outcome in used):
         notes.append(f"Dropped {_count(silent, 'silent second')}.")
     if absent := [subject for subject, there in zip(ids, present, strict=True) if not there]:

@@ -84,7 +84,7 @@ def _inspect(path: Path) -> AudioFile:
         return _seen[stamp]
     except OSError as error:
         return AudioFile(problem=f"cannot be read ({error.strerror})")
-    except InputError as error:
+    except ValueError as error:
         return AudioFile(problem=str(error))
 
 

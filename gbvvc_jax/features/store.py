@@ -104,15 +104,15 @@ def _open_array(path: Path, **options: Any) -> Any:
     import tensorstore
 
     spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{path.resolve()}/"}}
-    chunks = tensorstore.ChunkLayout(chunk_shape=options.pop("chunk_shape")) if options else None
-    return tensorstore.open(spec, chunk_layout=chunks, **options).result()
+    return tensorstore.open({**spec, **options}).result()
 
 
 def _write_array(path: Path, array: np.ndarray) -> None:
     chunk_shape = np.maximum([min(len(array), CHUNK_ROWS), *array.shape[1:]], 1).tolist()
+    grid = {"name": "regular", "configuration": {"chunk_shape": chunk_shape}}
+    metadata = {"shape": array.shape, "data_type": array.dtype.name, "chunk_grid": grid}
     try:
-        stored = _open_array(path, create=True, dtype=array.dtype, shape=array.shape, chunk_shape=chunk_shape)
-        stored.write(array).result()
+        _open_array(path, create=True, metadata=metadata).write(array).result()
     except ValueError as error:  # how tensorstore reports a full disk
         raise OSError(f"cannot write {path}: {str(error).partition(' [')[0]}") from error
     for entry in (path, *path.rglob("*")):

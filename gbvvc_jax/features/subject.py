@@ -20,7 +20,11 @@ from gbvvc_jax.features.inventory import Inventory, header_problem, length
 HELD_SECONDS = 1800  # a subject with more audio is decoded twice instead of being held in memory
 SILENCE = 0.05  # of the subject's deviation: 26 dB below her level
 
-SHORT, SILENT, REPEATED = "shorter than a second", "digitally silent", "the same audio as another of hers"
+SHORT, SILENT, REPEATED = (
+    "shorter than a second",
+    "digitally silent",
+    "the same audio as another of the subject's",
+)
 
 
 @dataclass
