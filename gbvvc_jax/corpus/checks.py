@@ -10,7 +10,8 @@ MOST_VALUES = 200_000_000
 
 
 def check_corpus(corpus: Corpus) -> None:
-    refuse([*size_problems(*corpus.features.shape), *class_problems(corpus.subjects)])
+    refuse(size_problems(*corpus.features.shape) or subject_count_problems(len(corpus.subjects.ids)))
+    refuse(class_problems(corpus.subjects))
 
 
 def size_problems(rows: int, features: int) -> list[str]:
@@ -23,12 +24,12 @@ def size_problems(rows: int, features: int) -> list[str]:
     return []
 
 
+def subject_count_problems(count: int) -> list[str]:
+    fix = "check that data.subject names people, or keep fewer"
+    return [f"{count:,} subjects, but the limit is {MOST_SUBJECTS:,}: {fix}"] if count > MOST_SUBJECTS else []
+
+
 def class_problems(subjects: Subjects) -> list[str]:
-    if len(subjects.ids) > MOST_SUBJECTS:
-        return [
-            f"{len(subjects.ids):,} subjects, but the limit is {MOST_SUBJECTS:,}: "
-            "check that data.subject names people, or keep fewer"
-        ]
     members: dict[str, list[str]] = {}
     for subject, label in zip(subjects.ids, subjects.labels, strict=True):
         members.setdefault(label, []).append(subject)

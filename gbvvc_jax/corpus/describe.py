@@ -30,11 +30,8 @@ def positive_class(subjects: Subjects, wanted: str) -> str:
             raise InputError(f"data.positive must be one of {listed(subjects.classes)}, not {wanted!r}")
         return classes[label_key(wanted)]
     negated = {prefix + key for key in classes for prefix in ("no", "non", "not", "un")}
-    cases = [
-        key
-        for key in classes
-        if not (_NEGATIVE.fullmatch(key) or key in negated or re.match(r"no[nt]?[-_]", key))
-    ]
+    negated |= {key for key, label in classes.items() if re.match(r"no[nt]?[-_ ]", label, re.IGNORECASE)}
+    cases = [key for key in classes if key not in negated and not _NEGATIVE.fullmatch(key)]
     return classes[max(cases or classes)]
 
 

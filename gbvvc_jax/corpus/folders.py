@@ -11,7 +11,8 @@ from ml_collections import ConfigDict
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.formats import read_sheet, read_text
 from gbvvc_jax.corpus.manifest import check_count
-from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet, key
+from gbvvc_jax.corpus.people import second_table_labels
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet
 from gbvvc_jax.errors import InputError, refuse
 
 _WEMAC_FILE = re.compile(r"([^.].*)_(VIDEO_\d+)\.csv", re.IGNORECASE)
@@ -24,7 +25,7 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
     if not files:
         raise InputError(f"{folder} holds no audio, manifest.csv, wav.scp or WEMAC features")
     parts = [file.split("/")[:-1] for file in files]
-    needs_class = labelled and not data.subjects
+    needs_class = labelled and not second_table_labels(data)
     # With a pattern, no folder needs to name the subject.
     depth = int(needs_class) if data.subject_pattern else 2 if needs_class or max(map(len, parts)) > 1 else 1
     if shallow := [file for file, folders in zip(files, parts, strict=True) if len(folders) < depth]:
@@ -33,11 +34,9 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
             f"{folder}: whose recording is {listed(shallow, 3)}? Lay files out as {layout}*.wav, take IDs "
             "from their names with data.subject_pattern, or write a manifest"
         )
-    columns = {"path": files}
-    if not data.subject_pattern:
-        columns["subject"] = [folders[depth - 1] for folders in parts]
+    columns = {"path": files, "subject": files if data.subject_pattern else [f[depth - 1] for f in parts]}
     if needs_class:
-        columns["class"] = [folders[0] for folders in parts]
+        columns["condition"] = [folders[0] for folders in parts]
     elif depth == 2:
         columns["subject"] = _across_folders(folder, parts, data.ids_per_class)
     sheet = Sheet.of(folder.name, columns, files)
@@ -120,7 +119,7 @@ def list_kaldi(folder: Path, data: ConfigDict) -> Sheet:
             speaker = speakers[utterance][0]
             row = {
                 "path": audio[source][0],
-                "speaker": speaker,
+                "subject": speaker,
                 "start": start,
                 "end": "" if end == "-1" else end,
             }
@@ -143,12 +142,13 @@ def wemac_files(folder: Path) -> list[Path]:
     return []
 
 
-def join_wemac(files: list[Path], data: ConfigDict) -> Sheet:
+def join_wemac(files: list[Path], data: ConfigDict, labelled: bool) -> Sheet:
     """One table of the seconds that the VAD files mark as speech."""
     home = files[0].absolute().parent
     vad = next((place / "vad" for place in home.parents[:2] if (place / "vad").is_dir()), None)
     tables, places, problems, unvoiced = [], [], [], 0
     header: dict[str, str] = {}
+    needs_class = labelled and not second_table_labels(data)
     for path in files:
         try:
             sheet = read_sheet(path, data)
@@ -161,11 +161,11 @@ def join_wemac(files: list[Path], data: ConfigDict) -> Sheet:
             continue
         subject, video = _WEMAC_FILE.findall(path.name)[0]
         added = {"subject": subject, "recording": video.upper()}
-        if not data.subjects:
+        if needs_class:
             added["condition"] = _WEMAC_CLASSES.get(subject[0].upper(), "")
         columns = {name: sheet.table[sheet.columns[spelt]].take(rows) for spelt, name in header.items()}
         tables.append(pa.table({name: pa.repeat(cell, len(rows)) for name, cell in added.items()} | columns))
-        places += [(sheet.where, row) for row in rows]
+        places += [(sheet.where, row) for row in rows.tolist()]
         unvoiced += len(sheet) - len(rows)
     if not places:
         refuse(problems or [f"{vad} marks no second as speech"])
@@ -178,7 +178,9 @@ def join_wemac(files: list[Path], data: ConfigDict) -> Sheet:
     table = pa.concat_tables(tables).combine_chunks()
     if lost := sorted(everyone - set(table["subject"].unique().to_pylist())):
         notes.append(f"Left out, with no second of speech: {listed(lost)}.")
-    return Sheet(home.name, table, lambda row: places[row][0](places[row][1]), data.decimal, notes, problems)
+    return Sheet(
+        home.name, table, lambda row: places[row][0](places[row][1]), data.decimal, notes, problems, "subject"
+    )
 
 
 def _voiced(sheet: Sheet, path: Path, data: ConfigDict) -> np.ndarray:
@@ -193,7 +195,7 @@ def _voiced(sheet: Sheet, path: Path, data: ConfigDict) -> np.ndarray:
             c if np.isnan(s) else s for s, c in zip(table.seconds(column), table.text(column), strict=True)
         ]
 
-    marks = dict(zip(stamps(vad), vad.numbers(vad.columns[key("VAD")]), strict=True))
+    marks = dict(zip(stamps(vad), vad.numbers(vad.columns["vad"]), strict=True))
     voiced = np.array([marks.get(stamp, np.nan) for stamp in stamps(sheet)])
     if len(unknown := np.flatnonzero((voiced != 0) & (voiced != 1))):
         raise InputError(f"{sheet.where(unknown[0])}: vad/{path.name} has no 0 or 1 for this timestamp")

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,9 @@ MOST_WORKBOOK_BYTES = 100 * 10**6
 HEAD = 100  # lines that settle the separator and the header
 OTHER_COLUMNS = 10  # room for columns that are not features, in the limits checked while reading
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TOO_LONG = "more cells than the header has: quote the cells that hold the separator, or name the column"
+
+Ragged = dict[int, list[str]]  # row -> its cells
 
 
 def read_sheet(path: Path, data: ConfigDict, flag: str = "sheet") -> Sheet:
@@ -106,15 +110,26 @@ def _read_workbook(path: Path, data: ConfigDict, flag: str) -> Sheet:
             titles = [t for t in book.sheet_names if not data[flag] or key(t) == key(data[flag])]
             if not titles:
                 raise InputError(f"data.{flag} must be one of {listed(book.sheet_names)}, not {data[flag]!r}")
-            pages = {t: book.get_sheet_by_name(t).to_python(skip_empty_area=False) for t in titles}
+            pages = {t: rows for t in titles if (rows := _cells(book, t, path.suffix.lower() != ".ods"))}
     except CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}") from error
-    pages = {t: [list(map(_cell_text, row)) for row in rows] for t, rows in pages.items() if rows}
     tables = [t for t, rows in pages.items() if any(_names_a_column(row, data) for row in rows[:HEAD])]
     if len(tables := tables or list(pages)) > 1:
         raise InputError(f"{path} has the sheets {listed(tables)}: choose one with data.{flag}")
     rows = pages[tables[0]] if tables else [[""]]
-    return _below_header(path.name, _grid(rows, len(rows[0])), np.arange(len(rows)) + 1, data)
+    sheet = _below_header(path.name, _grid(rows, len(rows[0])), np.arange(len(rows)) + 1, {}, data)
+    # A workbook's own numbers come with points, whatever it shows.
+    return replace(sheet, decimal="auto") if data.decimal == "comma" else sheet
+
+
+def _cells(book: Any, title: str, has_merges: bool) -> list[list[str]]:
+    """A sheet as text. A cell merged over several rows, such as a subject's, is in each of them."""
+    page = book.get_sheet_by_name(title, load_merged_cells=has_merges)
+    rows = [list(map(_cell_text, row)) for row in page.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
@@ -126,11 +141,28 @@ def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
     if ' "' in text:  # Arrow takes a quote after a space for a letter
         text = re.sub(rf'(?<={re.escape(separator)}) +"', '"', text)
     width = max(map(len, csv.reader(head, delimiter=separator))) or 1
-    _check_size(path.name, text.count("\n") - HEAD, width)
-    has_quotes, content = '"' in text, (text if text.endswith("\n") else text + "\n").encode()
+    content = (text if text.endswith("\n") else text + "\n").encode()
     del text
+    line_count = content.count(b"\n")
+    _check_size(path.name, line_count - HEAD, width)
+    grid, ragged = _parse(content, separator, width)
+    del content
 
-    ragged: dict[int, list[str]] = {}  # Arrow takes only rows of one width
+    wrong = {row: TOO_LONG for row, cells in ragged.items() if "".join(cells[width:]).strip()}
+    breaks = np.zeros(len(grid), int)
+    for column in grid.columns if len(grid) < line_count else ():  # some cells hold line breaks
+        breaks += (inside := pc.count_substring(column, "\n").to_numpy())
+        cuts = pc.count_substring_regex(column, rf"[{separator}]([^ ]|$)").to_numpy()
+        swallowing = np.flatnonzero((inside > 0) & (cuts >= width - 1))
+        wrong |= dict.fromkeys(swallowing.tolist(), "a quote is not closed, and takes in the next lines")
+    lines = np.arange(len(grid)) + 1 + np.cumsum(breaks) - breaks
+    refuse([f"{path.name} line {lines[row]}: {why}" for row, why in sorted(wrong.items())])
+    return _below_header(path.name, grid, lines, ragged, data)
+
+
+def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, Ragged]:
+    """Every row as text of one width, and the rows that had another."""
+    ragged: Ragged = {}  # Arrow takes only rows of one width
 
     def set_aside(row: Any) -> str:
         ragged[row.number - 1] = next(csv.reader(io.StringIO(row.text), delimiter=separator))
@@ -139,25 +171,19 @@ def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
     names = [str(number) for number in range(width)]
     grid = pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values=has_quotes,
+            newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    del content
-    rows = np.arange(len(grid) + len(ragged))
     if ragged:
-        order = np.argsort(np.concatenate([np.delete(rows, list(ragged)), list(ragged)]))
-        grid = pa.concat_tables([grid, _grid(ragged.values(), width)]).take(order)
-    breaks = sum((pc.count_substring(c, "\n").to_numpy() for c in grid.columns if has_quotes), 0 * rows)
-    lines = rows + 1 + np.cumsum(breaks) - breaks
-    too_long = [row for row, cells in ragged.items() if "".join(cells[width:]).strip()]
-    refuse([f"{path.name} line {lines[row]}: more cells than there are columns" for row in too_long])
-    return _below_header(path.name, grid, lines, data)
+        even = np.delete(np.arange(len(grid) + len(ragged)), list(ragged))
+        grid = pa.concat_tables([grid, _grid(ragged.values(), width)]).take(np.argsort([*even, *ragged]))
+    return grid, ragged
 
 
 def _separator(head: Sequence[str], candidates: str) -> str:
@@ -188,9 +214,11 @@ def _values(row: Sequence[str]) -> int:
     )
 
 
-def _below_header(name: str, grid: pa.Table, lines: NDArray[np.int_], data: ConfigDict) -> Sheet:
+def _below_header(
+    name: str, grid: pa.Table, lines: NDArray[np.int_], ragged: Ragged, data: ConfigDict
+) -> Sheet:
     """Drop titles, empty rows, empty margins and repeats of the header."""
-    kept = ~_rows_like(grid, [""] * grid.num_columns)
+    kept = ~_rows_like(grid, dict.fromkeys(range(grid.num_columns), ""))
     if not kept.any():
         raise InputError(f"{name} is empty")
     top = np.flatnonzero(kept)[:HEAD]
@@ -206,22 +234,28 @@ def _below_header(name: str, grid: pa.Table, lines: NDArray[np.int_], data: Conf
 
     notes = [f"{name}: skipped what is above line {lines[top[first]]}."] if first else []
     kept[: top[first]] = False
-    kept &= ~_rows_like(grid, [c[int(top[first])].as_py() for c in grid.columns]) | (not has_header)
+    if has_header:
+        kept &= ~_rows_like(grid, {i: c[int(top[first])].as_py() for i, c in enumerate(grid.columns)})
     if not kept.any():
         raise InputError(f"{name} has no rows below its header")
     rows = np.flatnonzero(kept)
     grid = grid.slice(rows[0], len(rows)) if kept[rows[0] : rows[-1]].all() else grid.take(rows)
     used = [i for i, c in enumerate(grid.columns) if header[i] or pc.max(pc.binary_length(c)).as_py()]
+    if has_header and top[first] in ragged:
+        beyond = dict.fromkeys(range(len(ragged[top[first]]), len(header)), "")
+        refuse([f"{name} line {line}: {TOO_LONG}" for line in lines[rows[~_rows_like(grid, beyond)]]])
     inside = slice(used[0], used[-1] + 1)
     table = pa.table(grid.columns[inside], names=_names(name, header[inside], has_header))
     return Sheet(name, table, lambda row: f"{name} line {lines[rows[row]]}", data.decimal, notes)
 
 
-def _rows_like(grid: pa.Table, cells: Sequence[str]) -> NDArray[np.bool_]:
+def _rows_like(grid: pa.Table, cells: Mapping[int, str]) -> NDArray[np.bool_]:
+    """Which rows have these cells in these columns."""
     alike = np.ones(len(grid), bool)
-    for column, cell in zip(grid.columns, cells, strict=True):
-        rows = np.flatnonzero(alike)
-        alike[rows] = pc.equal(pc.utf8_trim_whitespace(column.take(rows)), cell.strip()).to_numpy()
+    for column, cell in cells.items():
+        if alike.any():
+            found = pc.utf8_trim_whitespace(grid[column].filter(alike))
+            alike[alike] = pc.equal(found, cell.strip()).to_numpy()
     return alike
 
 

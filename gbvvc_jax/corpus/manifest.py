@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.people import read_people
-from gbvvc_jax.corpus.sheet import MISSING, PATH, Sheet
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, MISSING, PATH, Sheet, key
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
 
@@ -25,9 +25,9 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     """A relative path is taken from the first root that has it."""
     check_count(sheet.name, len(sheet))
     people = read_people(sheet, data, labelled)
-    column = sheet.find(PATH) or sheet.lacks("column of audio files", "its name to `path`, or")
+    column = audio_column(sheet) or "path"
     cells = sheet.text(column)
-    found = {cell: _locate(cell, roots) for cell in set(cells)}
+    found = {cell: locate(cell, roots) for cell in set(cells)}
     missing = np.array([found[cell] is None for cell in cells])
     sheet.report(
         missing, lambda row: f"no such file: {cells[row]}" if cells[row] else "no audio file is named"
@@ -52,9 +52,16 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
         if usable[row] and (path := found[cell])
     ]
     recordings = _named(_without_repeats(recordings, sheet, labelled))
-    covariates = {name: values for name, values in people.subjects.covariates.items() if name != column}
-    subjects = replace(people.subjects, covariates=covariates)
+    others = [name for name in sheet.table.column_names if key(name) not in (key(column), "start", "end")]
+    subjects = people.with_covariates(sheet, others)
     return Manifest(subjects, tuple(recordings), tuple(sheet.notes), tuple(sheet.problems))
+
+
+def audio_column(sheet: Sheet) -> str | None:
+    """The column with a usual name for paths or, failing that, with audio files in it."""
+    top = sheet.table.slice(0, 1).to_pylist()[0]
+    with_audio = (name for name, cell in top.items() if str(cell).strip().lower().endswith(AUDIO_SUFFIXES))
+    return sheet.find(PATH) or next(with_audio, None)
 
 
 def check_count(name: str, recordings: int) -> None:
@@ -64,7 +71,7 @@ def check_count(name: str, recordings: int) -> None:
         )
 
 
-def _locate(cell: str, roots: Sequence[Path]) -> Path | None:
+def locate(cell: str, roots: Sequence[Path]) -> Path | None:
     # The os.path functions never raise, whatever the cell holds.
     written = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
     # macOS writes accents in file names decomposed.
@@ -76,7 +83,8 @@ def _times(sheet: Sheet, name: str, default: float) -> NDArray[np.float64]:
     if not (column := sheet.lookup(name)):
         return np.full(len(sheet), default)
     cells = sheet.text(column)
-    seconds = np.where([cell.casefold() in MISSING for cell in cells], default, sheet.seconds(column))
+    blanks = MISSING if name == "end" else ("",)  # audformat ends a whole file at NaT
+    seconds = np.where([cell.casefold() in blanks for cell in cells], default, sheet.seconds(column))
     sheet.report(
         np.isnan(seconds),
         lambda row: f"{name} is {cells[row]!r}, neither seconds (see data.decimal) nor a time like 0:01:02.5",
@@ -85,37 +93,32 @@ def _times(sheet: Sheet, name: str, default: float) -> NDArray[np.float64]:
 
 
 def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: bool) -> list[Recording]:
-    """Keep a subject's repeated line once, and report audio that is given to two subjects."""
+    """Let no stretch of audio count twice, or it could be both trained and tested on."""
     by_file: dict[Path, list[Recording]] = {}
     for recording in recordings:
         by_file.setdefault(recording.path.resolve(), []).append(recording)
-    kept, repeats, overlaps = [], [], []
+    kept: list[Recording] = []
+    repeats = []
     for cuts in by_file.values():
-        running: list[Recording] = []  # earlier segments that have not ended yet
+        running: dict[int, int] = {}  # subject -> position in `kept` of her segment that has not ended yet
         for cut in sorted(cuts, key=lambda r: (r.start, _stop(r), r.subject, r.path)):
-            running = [other for other in running if _stop(other) > cut.start]
-            own = [other for other in running if other.subject == cut.subject]
+            running = {subject: i for subject, i in running.items() if _stop(kept[i]) > cut.start}
             # Turns in a conversation may overlap a little.
             shared = [
-                other for other in running if other.subject != cut.subject and _mostly_shared(other, cut)
+                kept[i] for s, i in running.items() if s != cut.subject and _mostly_shared(kept[i], cut)
             ]
-            if own and (own[-1].start, own[-1].end) == (cut.start, cut.end):
-                repeats.append(f"{cut.origin} repeats {own[-1].origin}")
-            elif shared and refuse_shared:
-                sheet.problems.append(
-                    f"{cut.origin}: the same recording is under another subject at {shared[0].origin}"
-                )
+            if shared and refuse_shared:
+                where = shared[0].origin
+                sheet.problems.append(f"{cut.origin}: the same recording is under another subject at {where}")
+            elif cut.subject in running:
+                own = kept[running[cut.subject]]
+                kept[running[cut.subject]] = replace(own, end=max(own, cut, key=_stop).end)
+                repeats.append(f"{cut.origin} with {own.origin}")
             else:
-                overlaps += [cut.origin] if own else []
-                running.append(cut)
+                running[cut.subject] = len(kept)
                 kept.append(cut)
     if repeats:
-        sheet.notes.append(f"Duplicate recordings of a subject, kept once: {listed(repeats, 5)}.")
-    if overlaps and refuse_shared:
-        sheet.problems.append(
-            f"{listed(overlaps, 5)}: the segment overlaps another of its subject's, so that one stretch of "
-            "audio could be both trained and validated on. Merge or trim them"
-        )
+        sheet.notes.append(f"Duplicate or overlapping audio of a subject, kept once: {listed(repeats, 5)}.")
     return kept
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.checks import MOST_SUBJECTS, class_problems
+from gbvvc_jax.corpus.checks import class_problems, subject_count_problems
 from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.sheet import LABEL, MISSING, PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
@@ -20,10 +20,17 @@ from gbvvc_jax.errors import InputError, refuse
 
 
 class People(NamedTuple):
-    subjects: Subjects
+    subjects: Subjects  # with the second table's covariates
     subject: NDArray[np.int32]  # [rows], position in `subjects.ids`; -1 for a row with a problem
     subject_column: str
     label_column: str | None
+
+    def with_covariates(self, sheet: Sheet, columns: Iterable[str]) -> Subjects:
+        """The subjects, with those of the columns that hold one value for each."""
+        ids = np.array([*self.subjects.ids, ""], object)[self.subject]
+        others = [name for name in columns if name not in (self.subject_column, self.label_column)]
+        own = _covariates(sheet, ids, self.subjects.ids, others)
+        return replace(self.subjects, covariates={**own, **self.subjects.covariates})
 
 
 def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
@@ -31,52 +38,72 @@ def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
     column = _subject_column(sheet, data)
     ids = _ids(sheet, column, data.subject_pattern)
     if not labelled:
+        if data.ids_per_class and (label := label_column(sheet, data)):
+            ids = _told_apart(ids, sheet.text(label))
         known, subject = _numbered_ids(ids)
         return People(Subjects(known, ("",) * len(known)), subject, column, None)
-    if not data.subject and key(column) == "id" and len(set(ids)) == len(ids):
+    count = len(set(ids) - {""})
+    refuse(subject_count_problems(count))
+    if not data.subject and key(column) == "id" and count == len(ids):
         raise InputError(
             f"{sheet.name}: no two rows share an {column!r}, so it may number rows, not people. Set "
             f"data.subject to the column of people ({column} itself, if each person has one row)"
         )
 
-    second = read_sheet(Path(data.subjects).expanduser(), data, "subjects_sheet") if data.subjects else None
-    holder = second if second and _label_column(second, data) else sheet
-    label = _label_column(holder, data) or sheet.lacks(f"column {data.label or 'of classes'!r}", "data.label")
+    second = _second_table(data)
+    holder = second if second and _second_label(second, data) else sheet
+    what = f"column {data.label!r}" if data.label else "column of classes"
+    label = label_column(holder, data) or sheet.lacks(what, "data.label")
     own_label = sheet.lookup(label)
-    sheet.notes.append(f"Subjects are from {column!r}, classes from {label!r}.")
     if data.ids_per_class and own_label:
         ids = _told_apart(ids, sheet.text(own_label))
+    sheet.notes.append(f"Subjects are from {column!r}, classes from {label!r} of {holder.name}.")
 
-    sources = [(sheet, ids, {column})]
-    if second:
-        sources.append(_joined(second, sheet, ids, data))
-    labels = _labels([(source, people) for source, people, _ in sources], label, sheet.problems)
+    sources = [(sheet, ids), *([_joined(second, sheet, ids, data)] if second else [])]
+    labels = _labels(sources, label, sheet.problems)
     known, subject = _numbered_ids(np.array([i if i in labels else "" for i in ids], object))
-    sheet.problems += _lookalikes(sheet, known, subject)
-    covariates: dict[str, tuple[str, ...]] = {}
-    for source, people, taken in sources:
-        others = [c for c in source.table.column_names if c not in taken and key(c) != key(label)]
-        covariates |= _covariates(source, people, known, others)
+    covariates = {}
+    for table, theirs in sources[1:]:
+        others = [name for name in table.table.column_names if name not in (table.subject_column, label)]
+        covariates = _covariates(table, theirs, known, others)
     subjects = Subjects(known, tuple(labels[i] for i in known), covariates)
-    if len(known) > MOST_SUBJECTS:
-        refuse(class_problems(subjects))
-    if known:
-        sheet.problems += [f"{holder.name}: {problem}" for problem in class_problems(subjects)]
+    sheet.problems += _lookalikes(sheet, known, subject)
+    sheet.problems += [f"{holder.name}: {problem}" for problem in class_problems(subjects) if known]
     return People(subjects, subject, column, own_label)
 
 
+def label_column(sheet: Sheet, data: ConfigDict) -> str | None:
+    return sheet.lookup(data.label) if data.label else sheet.find(LABEL, flag="data.label")
+
+
+def second_table_labels(data: ConfigDict) -> bool:
+    """Whether classes come from `data.subjects`, so that folders and IDs need not tell them."""
+    second = _second_table(data)
+    return bool(second and _second_label(second, data))
+
+
+def _second_table(data: ConfigDict) -> Sheet | None:
+    if not data.subjects:
+        return None
+    second = read_sheet(Path(data.subjects).expanduser(), data, "subjects_sheet")
+    column = second.columns.get(key(data.subject)) or second.find(SUBJECT, flag="data.subject")
+    if not column:
+        raise InputError(f"{second.name} has no column of subjects: name it `subject`")
+    return replace(second, subject_column=column)
+
+
+def _second_label(second: Sheet, data: ConfigDict) -> str | None:
+    return None if data.label.isdecimal() else label_column(second, data)  # numbers count data.path's columns
+
+
 def _subject_column(sheet: Sheet, data: ConfigDict) -> str:
-    column = sheet.find(SUBJECT, data.subject, "data.subject")
+    column = sheet.subject_column or sheet.find(SUBJECT, data.subject, "data.subject")
     if not column and data.subject_pattern:
         column = sheet.find((*PATH, *RECORDING, {"name"}))
     return column or sheet.lacks("column of subjects, and rows are never taken for people", "data.subject")
 
 
-def _label_column(sheet: Sheet, data: ConfigDict) -> str | None:
-    return sheet.lookup(data.label) if data.label else sheet.find(LABEL, flag="data.label")
-
-
-def take_id(pattern: str, cell: str) -> str:
+def _take_id(pattern: str, cell: str) -> str:
     """The pattern's group in a cell or, if the cell is a path, in its last part."""
     cell = cell.replace("\\", "/")
     match = re.search(pattern, cell) or re.search(pattern, cell.rpartition("/")[2])
@@ -84,14 +111,18 @@ def take_id(pattern: str, cell: str) -> str:
 
 
 def _ids(sheet: Sheet, column: str, pattern: str = "") -> Texts:
-    ids = cells = sheet.text(column)
-    if pattern:
-        distinct, number = numbered(cells)
-        ids = np.array([take_id(pattern, cell) for cell in distinct], object)[number]
-    sheet.report(
-        ids == "",
-        lambda row: f"data.subject_pattern finds no ID in {cells[row]!r}" if cells[row] else "no subject ID",
-    )
+    """Each row's ID, or an empty one where a problem is reported."""
+    cells, number = numbered(sheet.text(column))
+    taken = [_take_id(pattern, cell) for cell in cells] if pattern else cells
+    ids = np.array(["" if re.search(r"[\0-\x1f]", i) else i for i in taken], object)[number]
+
+    def why(row: int) -> str:
+        if taken[number[row]]:
+            return f"the ID {taken[number[row]]!r} holds a line break or another control character"
+        cell = cells[number[row]]
+        return f"data.subject_pattern finds no ID in {cell!r}" if cell else "no subject ID"
+
+    sheet.report(ids == "", why)
     return ids
 
 
@@ -108,32 +139,26 @@ def _told_apart(ids: Texts, labels: Texts) -> Texts:
     return np.array([names[pair] for pair in zip(ids, labels, strict=True)], object)
 
 
-def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: ConfigDict) -> tuple[Sheet, Texts, set[str]]:
-    """The second table, with the IDs of those in the first and blanks for the rest."""
-    column = (not data.subject_pattern and second.lookup(data.subject)) or second.find(SUBJECT)
-    if not column or data.subject.isdecimal():
-        column = second.find(SUBJECT) or second.lookup("column 1")
-    if not column:
-        raise InputError(f"{second.name} has no column of subjects: name it `subject`")
-    theirs = _ids(second, column)
-    sheet.problems += second.problems
-    ours, listed_there = _first_rows(ids), set(theirs)
-    for subject in sorted(set(ours) - listed_there - {""}):
-        close = [i for i in listed_there if label_key(i).lstrip("0") == label_key(subject).lstrip("0")]
-        hint = f", which has {close[0]!r}: IDs must be spelt alike" if close else ""
+def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: ConfigDict) -> tuple[Sheet, Texts]:
+    """The second table and its rows' IDs, which are blank for those who are not in the first."""
+    theirs = _ids(second, second.subject_column)
+    ours, first = _first_rows(ids), _first_rows(theirs)
+    spelt = {label_key(i).lstrip("0"): i for i in first}
+    for subject in sorted(ours.keys() - first.keys() - {""}):
+        close = spelt.get(label_key(subject).lstrip("0"))
+        hint = f", which has {close!r}: IDs must be spelt alike" if close else ""
         sheet.problems.append(f"{sheet.where(ours[subject])}: {subject!r} is not in {second.name}{hint}")
-    if absent := sorted(listed_there - set(ours) - {""}):
+    if absent := sorted(first.keys() - ours.keys() - {""}):
         sheet.notes.append(f"Left out, as only {second.name} has them: {listed(absent, 10)}.")
     theirs = np.array([i if i in ours else "" for i in theirs], object)
-    first = _first_rows(theirs)
-    for name in second.table.column_names:
-        cells = second.text(name)
-        for row in np.flatnonzero(cells != cells[[first[i] for i in theirs]]):
-            if theirs[row] and name != _label_column(second, data):
-                sheet.problems.append(
-                    f"{second.where(row)}: {theirs[row]!r} has another {name!r} at {second.where(first[theirs[row]])}"
-                )
-    return second, theirs, {column}
+    earlier = [first[i] if i else row for row, i in enumerate(theirs)]
+    cells = np.array([[label_key(c) for c in second.text(name)] for name in second.table.column_names])
+    second.report(
+        (cells != cells[:, earlier]).any(axis=0),
+        lambda row: f"{theirs[row]!r} has other values at {second.where(earlier[row])}: keep one line each",
+    )
+    sheet.problems += second.problems
+    return second, theirs
 
 
 def _first_rows(cells: Iterable) -> dict:
@@ -180,21 +205,16 @@ def _lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) 
 
 
 def _covariates(
-    sheet: Sheet, ids: Texts, known: tuple[str, ...], columns: Collection[str]
+    sheet: Sheet, ids: Texts, known: tuple[str, ...], columns: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
     """The columns that hold one value per subject, each value in one spelling."""
     covariates, people = {}, set(known)
     for column in columns:
-        # The top rows rule out nearly every feature, and spare reading it as text.
-        for part in (replace(sheet, table=sheet.table.select([column]).slice(0, 500)), sheet):
-            given = {(i, cell) for i, cell in set(zip(ids, part.text(column), strict=False)) if i in people}
-            given = {(i, cell) for i, cell in given if cell.casefold() not in MISSING}
-            values = {i: label_key(cell) for i, cell in given}
-            if any(values[i] != label_key(cell) for i, cell in given):
-                break
-        else:
-            cells = sorted((cell for _, cell in given), reverse=True)
+        pairs = set(zip(ids, sheet.text(column), strict=True))
+        given = {(i, cell) for i, cell in pairs if i in people and cell.casefold() not in MISSING}
+        values = {i: label_key(cell) for i, cell in given}
+        if values and all(values[i] == label_key(cell) for i, cell in given):
+            cells = sorted({cell for _, cell in given}, reverse=True)
             spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
-            if values:
-                covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
+            covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
     return covariates

@@ -1,15 +1,17 @@
 """Whatever `data.path` names, to a `Manifest` of audio or a `Corpus` of features."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.folders import join_wemac, list_audio, list_kaldi, wemac_files
 from gbvvc_jax.corpus.formats import read_sheet, sheet_from_frame
-from gbvvc_jax.corpus.manifest import read_manifest
+from gbvvc_jax.corpus.manifest import audio_column, locate, read_manifest
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet, key
 from gbvvc_jax.corpus.table import read_table
 from gbvvc_jax.corpus.types import Corpus, Manifest
@@ -35,20 +37,19 @@ def read_source(
         if (path / "wav.scp").exists():
             # Kaldi's paths start at the recipe, which holds data/<this folder>.
             roots = [path, *path.absolute().parents[:2], Path()]
-            return read_manifest(list_kaldi(path, data), roots, _own_columns(data, "subject"), labelled)
+            return read_manifest(list_kaldi(path, data), roots, data, labelled)
         if files := wemac_files(path):
-            return read_table(join_wemac(files, data), _own_columns(data, "subject"), labelled, feature_names)
+            return read_table(join_wemac(files, data, labelled), data, labelled, feature_names)
         if data.subject_pattern or not (path / "manifest.csv").exists():
-            data = _own_columns(data, "subject", *([] if data.subjects else ["label"]))
             return read_manifest(list_audio(path, data, labelled), [path], data, labelled)
         path /= "manifest.csv"
     if path.suffix.lower() in AUDIO_SUFFIXES:
         if labelled:
             raise InputError(f"data.path: {path} is one recording; training needs a manifest or a folder")
         sheet = Sheet.of(path.name, {"path": [path.name], "subject": [path.stem]}, [path.name])
-        return read_manifest(sheet, [path.parent], _own_columns(data, "subject"), labelled)
+        return read_manifest(sheet, [path.parent], data, labelled)
     sheet = read_sheet(path, data)
-    if _lists_audio(sheet, data, feature_names):
+    if _lists_audio(sheet, path.parent, data, feature_names):
         return read_manifest(sheet, [path.parent], data, labelled)
     return read_table(sheet, data, labelled, feature_names)
 
@@ -64,17 +65,22 @@ def corpus_from_frame(
     return read_table(sheet_from_frame(frame, data), data, labelled, feature_names)
 
 
-def _own_columns(data: ConfigDict, *fields: str) -> ConfigDict:
-    """The settings without flags for columns that we have named ourselves."""
-    return ConfigDict({**data, **dict.fromkeys(fields, "")})
-
-
-def _lists_audio(sheet: Sheet, data: ConfigDict, feature_names: Sequence[str] | None) -> bool:
-    if data.recording or not sheet.find(PATH, flag="data.recording"):
+def _lists_audio(sheet: Sheet, root: Path, data: ConfigDict, feature_names: Sequence[str] | None) -> bool:
+    """Tell a manifest from a table of features that names the files they came from."""
+    if data.recording or (feature_names and all(key(name) in sheet.columns for name in feature_names)):
         return False
-    if feature_names and all(key(name) in sheet.columns for name in feature_names):
+    if not (column := audio_column(sheet)):
         return False
-    ignored = {sheet.lookup(name) for name in data.ignore.split(",")}
-    numbers = (sheet.numbers(name) for name in sheet.table.column_names if name not in ignored)
-    fractions = (values for values in numbers if np.any(np.isfinite(values) & (values != values.round())))
-    return sum(1 for _ in zip(range(FEWEST_FEATURES), fractions, strict=False)) < FEWEST_FEATURES
+    ignored = {sheet.lookup(name) for name in ("start", "end", *data.ignore.split(","))}
+    numbers = ((name, sheet.numbers(name)) for name in sheet.table.column_names if name not in ignored)
+    measured = list(islice((name for name, x in numbers if np.any(x[np.isfinite(x)] % 1)), FEWEST_FEATURES))
+    is_there = any(locate(cell, [root]) for cell in sorted(set(sheet.text(column)))[:100])
+    is_wide = len(measured) == FEWEST_FEATURES
+    if not sheet.find(PATH):  # such as our own tables' `recording`
+        return not measured or (is_there and not is_wide)
+    if is_there and is_wide:
+        raise InputError(
+            f"{sheet.name} has both audio files and measurements ({listed(measured)}, ...). To use the "
+            f"measurements, set data.recording={column}; to use the audio, add them to data.ignore"
+        )
+    return not is_wide

@@ -19,18 +19,21 @@ def distinct_rows(
     recording: NDArray[np.int32] | None,  # None if each row is its own
     moment: NDArray[np.float64],
     refuse_shared: bool,
-) -> Rows:
-    """The rows to keep, by subject, recording, time and values. Notes and problems go to the sheet."""
+) -> tuple[Rows, Rows]:
+    """The rows to keep, by subject, recording, time and values, and their recordings' numbers.
+
+    Notes and problems go to the sheet.
+    """
     digest = _digests(features)
     take = np.zeros_like(subject) if recording is None else recording
     rows = np.lexsort((digest, features[:, 0], moment, take, subject))
-    rows = rows[(subject[rows] >= 0) & np.isfinite(features).all(axis=1)[rows]]
+    rows = rows[(subject[rows] >= 0) & np.isfinite(features.sum(axis=1, dtype=float))[rows]]
     if not len(rows):
-        return rows
+        return rows, rows
 
     # A line that is there twice.
     fresh = _changes(rows, subject, take, moment, digest)
-    copies = list(zip(rows[~fresh], rows[np.flatnonzero(fresh)[np.cumsum(fresh) - 1]][~fresh], strict=True))
+    copies, originals = rows[~fresh], rows[fresh][np.cumsum(fresh) - 1][~fresh]
     rows = rows[fresh]
 
     # A recording that is there under two names.
@@ -39,31 +42,31 @@ def distinct_rows(
     content = np.add.reduceat(digest[rows], np.flatnonzero(starts))
     original = _first_alike(_mix(content) + subject[heads].astype(np.uint64))
     is_copy = original != np.arange(len(heads))
-    copies += zip(heads[is_copy], heads[original[is_copy]], strict=True)
-    dropped = (~fresh).sum() + is_copy[group].sum()
-    rows, group = rows[~is_copy[group]], group[~is_copy[group]]
-    if copies:
-        pairs = [f"{sheet.where(a)} repeats {sheet.where(b)}" for a, b in copies[:5]]
-        more = ", ..." if len(copies) > 5 else "."
+    copies, originals = np.append(copies, heads[is_copy]), np.append(originals, heads[original[is_copy]])
+    if dropped := (~fresh).sum() + is_copy[group].sum():
+        pairs = [
+            f"{sheet.where(a)} repeats {sheet.where(b)}" for a, b in zip(copies[:3], originals, strict=False)
+        ]
+        more = ", ..." if len(copies) > len(pairs) else "."
         sheet.notes.append(
-            f"Dropped {dropped:,} duplicate row(s) of a subject, kept once: {listed(pairs)}{more}"
+            f"Duplicate rows of a subject, kept once ({dropped:,} dropped): {listed(pairs)}{more}"
         )
+    rows, group = rows[~is_copy[group]], group[~is_copy[group]]
 
     if refuse_shared:
         silent = features.min(axis=1) == features.max(axis=1)
         if "Std Energy" in names:
             silent |= features[:, names.index("Std Energy")] < 1e-6
         _report_shared(sheet, features, digest, subject, rows[~silent[rows]], group[~silent[rows]])
-    return rows
+    return rows, np.unique(group, return_inverse=True)[1]
 
 
 def _report_shared(
     sheet: Sheet, features: NDArray, digest: NDArray, subject: NDArray, rows: Rows, group: Rows
 ) -> None:
     """Recordings most of whose rows are another subject's too."""
-    source = np.zeros(len(subject), np.intp)
-    source[rows] = rows[_first_alike(digest[rows])]
-    shared = subject[source[rows]] != subject[rows]
+    first, last = rows[_first_alike(digest[rows])], rows[::-1][_first_alike(digest[rows[::-1]])][::-1]
+    shared = subject[first] != subject[last]
     if not shared.any():
         return
     # Rows of a few coarse values meet by chance.
@@ -73,10 +76,13 @@ def _report_shared(
     matches = np.bincount(group, shared)
     copied = (2 * matches > np.bincount(group)) & (pairs * chance**matches < 0.1)
     suspects = np.flatnonzero(shared & copied[group])
-    wrong = np.zeros(len(subject), bool)
-    wrong[rows[suspects[np.unique(group[suspects], return_index=True)[1]]]] = True
+    suspects = suspects[np.unique(group[suspects], return_index=True)[1]]  # one row of each recording
+    is_first = subject[first] == subject[rows]
+    later, earlier = np.where(is_first, last, rows)[suspects], first[suspects]
+    source = dict(zip(later.tolist(), earlier.tolist(), strict=True))
     sheet.report(
-        wrong, lambda row: f"the same recording is under another subject at {sheet.where(source[row])}"
+        np.isin(np.arange(len(subject)), later),
+        lambda row: f"the same recording is under another subject at {sheet.where(source[row])}",
     )
 
 
@@ -90,7 +96,7 @@ def _first_alike(values: NDArray[np.uint64]) -> Rows:
     return first[inverse]
 
 
-def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def _mix(bits: NDArray) -> NDArray:
     bits = (bits ^ (bits >> 31)) * np.uint64(0x9E3779B97F4A7C15)
     return bits ^ (bits >> 29)
 

@@ -22,7 +22,7 @@ Texts = NDArray[np.object_]
 _PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
 SUBJECT = ({name + end for name in _PEOPLE for end in ("", "id", "#")}, {"id"})
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
-PATH = ({"path", "file", "filepath", "audiopath", "wavpath"}, {"filename", "audio", "audiofile", "wav"})
+PATH = ({"path"}, {"file", "filepath", "audiopath", "wavpath"}, {"filename", "audio", "audiofile", "wav"})
 RECORDING = ({"recording", "recordingid"}, *PATH)
 TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
 
@@ -35,11 +35,12 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 def key(name: str) -> str:
     """What is left of a column's name once case, spacing, dots and underscores are set aside."""
-    return re.sub(r"[\s._]", "", name).casefold()
+    spaced = re.sub(r"[\s._]+", " ", clean(name)).casefold()
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced)  # f1_11 is not f11_1
 
 
 def clean(cell: str) -> str:
-    return unescape_cell(unicodedata.normalize("NFC", cell).strip().strip("\ufeff\u200b"))
+    return unescape_cell(unicodedata.normalize("NFC", cell).strip("\0\ufeff\u200b").strip())
 
 
 def numbered(texts: Texts) -> tuple[Texts, NDArray[np.int32]]:
@@ -57,11 +58,13 @@ class Sheet:
     decimal: str = "auto"
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    subject_column: str = ""  # set where a folder's layout has settled it
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Sequence[str]], origins: Sequence[str]) -> "Sheet":
+        """Columns that we have put together, `subject` among them."""
         table = pa.table({column: pa.array(cells, pa.string()) for column, cells in columns.items()})
-        return cls(name, table, origins.__getitem__)
+        return cls(name, table, origins.__getitem__, subject_column="subject")
 
     def __len__(self) -> int:
         return len(self.table)
@@ -154,10 +157,12 @@ class Sheet:
             return {"point": ".", "comma": ","}[self.decimal]
         sample = self.table.slice(0, 200_000 // self.table.num_columns).columns
         cells = pa.chunked_array([c for s in sample if s.type == "string" for c in s.chunks], "string")
+        numbers = cells.filter(pc.match_substring_regex(cells, NUMBER_LIKE))
 
         def count(mark: str) -> int:
-            certain = rf"^\s*\D?([\d.,' ]*[{mark}](\d\d?|\d{{4,}}|\d+[eE].*)|(0|\d{{4,}}|.*\d\D\d{{3}})[{mark}]\d+)\s*$"
-            numbers = cells.filter(pc.match_substring_regex(cells, NUMBER_LIKE))
-            return pc.sum(pc.match_substring_regex(numbers, certain), min_count=0).as_py()
+            unlike_thousands = (
+                rf"[{mark}](\d\d?\b|\d{{4}}|\d+[eE])|(^\D*0|\d{{4}}|\d\D\d{{3}})[{mark}]\d+\s*$"
+            )
+            return pc.sum(pc.match_substring_regex(numbers, unlike_thousands), min_count=0).as_py()
 
         return "," if count(",") > count(".") else "."

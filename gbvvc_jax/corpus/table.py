@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.checks import size_problems
 from gbvvc_jax.corpus.describe import listed
-from gbvvc_jax.corpus.people import People, read_people
+from gbvvc_jax.corpus.people import People, label_column, read_people
 from gbvvc_jax.corpus.rows import distinct_rows
 from gbvvc_jax.corpus.sheet import MISSING, NUMBER_LIKE, RECORDING, TIME, Sheet, key, numbered
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.errors import refuse
+from gbvvc_jax.errors import InputError, refuse
 
 CHANCE = 0.01  # how often a table of unrelated columns may be refused for separating the classes
 _DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 _PAPER = {key(f"{kind} {name}"): f"{kind} {name}" for kind in ("Mean", "Std") for name in _DESCRIPTORS}
+_NUMBERING, _TIME = "a row number or ID", "a time"
 _NOT_FEATURES = {
-    "a row number or ID": r"unnamed:\d+|indexlevel\d+|index|idx|row(id|no|number|names?)?|#|no|id|frame(index)?",
-    "a time": r".*timestamp.*|(frame|start|end)?time|date(time)?|seconds?|start|end",
+    _NUMBERING: r"unnamed:\d+|indexlevel\d+|index|idx|#|no|id|rownames?"
+    r"|(row|frame|segment|utterance|take|trial|session|visit)(id|no|number|index)?",
+    _TIME: r".*timestamp.*|(frame|start|end)?time|date(time)?|seconds?|start|end",
     "a covariate": r"age|sex|gender",
 }
 
@@ -36,57 +38,51 @@ def read_table(
     cut = data.subject_pattern and len(set(sheet.text(people.subject_column))) > len(people.subjects.ids)
     if cut and not recording:  # such as S01_take2
         recording = people.subject_column
-    time = sheet.find(TIME)
     if feature_names is None:
-        columns = _choose_features(sheet, data, {people.subject_column, people.label_column, recording, time})
+        label = people.label_column if labelled else label_column(sheet, data)
+        columns, others = _choose_features(sheet, data, {people.subject_column, label, recording})
     else:
-        lacking = [name for name in feature_names if key(name) not in sheet.columns]
-        refuse([f"{sheet.name} lacks the model's features {listed(lacking, 12)}"] if lacking else [])
-        columns = {
-            sheet.columns[key(name)]: _feature(sheet, sheet.columns[key(name)]) for name in feature_names
-        }
+        columns, others = _named_features(sheet, feature_names), []
     if not columns:
-        refuse(
-            [*sheet.problems, f"{sheet.name} has neither columns of features nor a `path` column of audio"]
-        )
+        refuse([*sheet.problems, f"{sheet.name} has neither features nor a `path` column of audio files"])
     refuse(size_problems(len(sheet), len(columns)))
     if labelled:
         sheet.problems += _giveaways(sheet, people, columns, sheet.find_all(data.allow, "data.allow"))
-
     names = tuple(feature_names or (_PAPER.get(key(name), name) for name in columns))
-    features = np.stack(list(columns.values())).T  # [rows, features]
-    del columns
-    takes, take = numbered(sheet.text(recording)) if recording else (None, None)
-    if recording:
-        sheet.report(sheet.matches(recording, r"^\s*$"), lambda _: f"column {recording!r} is empty")
-    moment = _moments(sheet, time if recording else None)
-    rows = distinct_rows(sheet, features, names, people.subject, take, moment, refuse_shared=labelled)
+    features = np.stack([columns.pop(name) for name in list(columns)]).T  # [rows, features]
+
+    takes = sheet.text(recording) if recording else None
+    if takes is not None:
+        sheet.notes.append(f"Recordings are from {recording!r}.")
+        sheet.report(takes == "", lambda _: f"column {recording!r} is empty")
+    time = sheet.find(TIME) if recording else None
+    moment = _moments(sheet, time)
+    take = None if takes is None else numbered(takes)[1]
+    rows, number = distinct_rows(sheet, features, names, people.subject, take, moment, labelled)
     refuse(sheet.problems)
 
-    subject = people.subject[rows]
-    starts = np.ones(len(rows), bool)
-    if take is None or takes is None:
-        counts = np.bincount(subject)
-        recording_names = tuple(str(n + 1).zfill(len(str(count))) for count in counts for n in range(count))
-    else:
-        starts[1:] = (np.diff(subject) != 0) | (np.diff(take[rows]) != 0)
-        recording_names = tuple(takes[take[rows[starts]]])
-    number = np.cumsum(starts) - 1
-    second = np.arange(len(rows)) - np.flatnonzero(starts)[number]
-    given = moment[rows]
+    heads = np.flatnonzero(np.diff(number, prepend=-1))
+    second, given = np.arange(len(rows)) - heads[number], moment[rows]
     if time and key(time) == "second" and np.all((given % 1 == 0) & (given >= second) & (given < 2**31)):
-        second = given  # keeps the gaps that dropped silence left
+        second = given.astype(int)  # keeps the gaps that dropped silence left
     return Corpus(
-        people.subjects,
+        people.with_covariates(sheet, others),
         names,
         np.ascontiguousarray(features[rows]),
-        subject,
+        people.subject[rows],
         number.astype(np.int32),
         second.astype(np.int32),
-        recording_names,
+        _row_names(people.subject[rows]) if takes is None else tuple(takes[rows[heads]]),
         rows_are_recordings=not recording,
         notes=tuple(sheet.notes),
     )
+
+
+def _row_names(subject: NDArray[np.int32]) -> tuple[str, ...]:
+    """Numbers within each subject, padded so that they sort as text."""
+    counts = np.bincount(subject).tolist()
+    names = {count: [str(n + 1).zfill(len(str(count))) for n in range(count)] for count in set(counts)}
+    return tuple(name for count in counts for name in names[count])
 
 
 def _moments(sheet: Sheet, column: str | None) -> NDArray[np.float64]:
@@ -100,7 +96,14 @@ def _moments(sheet: Sheet, column: str | None) -> NDArray[np.float64]:
     return seconds
 
 
-def _choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> Columns:
+def _named_features(sheet: Sheet, names: Sequence[str]) -> Columns:
+    if lacking := [name for name in names if key(name) not in sheet.columns]:
+        raise InputError(f"{sheet.name} lacks the model's features {listed(lacking, 12)}")
+    return {name: _feature(sheet, sheet.columns[key(name)]) for name in names}
+
+
+def _choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> tuple[Columns, list[str]]:
+    """The features, and the columns that may be covariates."""
     ignored, allowed = sheet.find_all(data.ignore, "data.ignore"), sheet.find_all(data.allow, "data.allow")
     columns: Columns = {}
     dropped: dict[str, list[str]] = {}
@@ -118,7 +121,9 @@ def _choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> 
         else:
             columns[name] = _feature(sheet, name, values)
     sheet.notes += [f"Not a feature ({why}): {listed(names)}." for why, names in dropped.items()]
-    return columns
+    return columns, [
+        name for why, names in dropped.items() if why not in (_NUMBERING, _TIME) for name in names
+    ]
 
 
 def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> str | None:
@@ -128,10 +133,10 @@ def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> s
         return "empty" if not given.any() else "text" if numbers.sum() < given.sum() / 2 else None
     low, high = values.min(), values.max()
     if any(low > 1e9 * unit and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):  # since 1970
-        return "a time"
+        return _TIME
     room = len(values) * (2 if len(values) >= 30 else 1)  # rows may have been deleted since
     if high - low < room and np.all(values == values.round()) and len(np.unique(values)) == len(values):
-        return "a row number or ID"
+        return _NUMBERING
     return None
 
 
@@ -141,9 +146,10 @@ def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None)
 
     def why(row: int) -> str:
         cell = str(sheet.table[name][row].as_py() or "").strip()
-        if re.fullmatch(r"[-+]?\d+[.,]\d+", cell):
-            return f"column {name!r} holds {cell!r}, whose decimal mark is in doubt: correct it or set data.decimal"
-        return f"column {name!r} holds {cell!r}, not a finite number: correct it or add the column to data.ignore"
+        found = f"column {name.removeprefix('column ')!r} holds {cell!r}"
+        if re.fullmatch(r"[-+]?\d{1,3}[.,]\d+", cell):
+            return f"{found}, whose decimal mark is in doubt: correct it, or set data.decimal"
+        return f"{found}, not a finite number: correct it, or add the column to data.ignore"
 
     sheet.report(~np.isfinite(feature), why)
     return feature
