@@ -166,7 +166,7 @@ def test_files_and_segments_decode_as_in_librosa(tmp_path, name, subtype, rate, 
 
 @pytest.mark.parametrize(
     ("name", "codec", "options"),
-    [("a.m4a", "aac", {}), ("a.M4A", "alac", {"f": "ipod"}), ("a.webm", "libopus", {"live": "1"})],
+    [("a.m4a", "aac", {}), ("a.M4A", "alac", {}), ("a.webm", "libopus", {"live": "1"})],
 )
 def test_phone_and_browser_recordings(tmp_path, name, codec, options):
     path = encode(tmp_path / name, voice(0, 6, 48_000), 48_000, codec, **options)
@@ -181,6 +181,13 @@ def test_phone_and_browser_recordings(tmp_path, name, codec, options):
 def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
     path = encode(tmp_path / "a.mp3", voice(0, 5), RATE, "libmp3lame", write_xing="0")
     assert len(rows(path)) == 5
+
+
+def test_tags_in_another_encoding_are_no_obstacle(tmp_path):
+    path = encode(tmp_path / "a.m4a", voice(0, 2), RATE, "aac")
+    assert b"SoundHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"SoundHandler", "Grabación n1".encode("latin-1")))
+    assert len(rows(path)) == 2
 
 
 def test_a_segment_is_like_a_file_of_its_own(tmp_path):

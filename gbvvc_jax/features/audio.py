@@ -46,8 +46,10 @@ def _open_soundfile(path: Path) -> _Stream | None:
 def _open_ffmpeg(path: Path) -> Iterator[tuple[Any, Any]]:
     import av
 
+    # Before release 19, PyAV refuses a file whose tags are not UTF-8.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        with av.open(str(path.absolute()), container_options=_FFMPEG, metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), container_options=_FFMPEG, **lenient) as container:
             if not container.streams.audio or not container.streams.audio[0].codec_context:
                 raise InputError("holds no audio")
             yield container, container.streams.audio[0]
