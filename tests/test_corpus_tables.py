@@ -78,6 +78,8 @@ SAVED = {
     "windows": "\ufeff" + csv_text(lineterminator="\r\n"),
     "old mac": csv_text(lineterminator="\r"),
     "title": "Voices, spring, first round\nSubject,all\n\n" + csv_text(),
+    "wide title": "a, b, c, d, e, f, g, h, i\n" + csv_text(),
+    "semicolons in cells": table().assign(tags="a;b").to_csv(index=False),
     "padded title": "Voices;;;;;;\n;;;;;;\n" + csv_text(sep=";"),
     "empty rows": csv_text().replace("\n", "\n\n,,,,,,\n  \n"),
     "margins": "".join(f",{line},,\n" for line in csv_text().splitlines()),

@@ -198,5 +198,5 @@ def _voiced(sheet: Sheet, path: Path, data: ConfigDict) -> np.ndarray:
     marks = dict(zip(stamps(vad), vad.numbers(vad.columns["vad"]), strict=True))
     voiced = np.array([marks.get(stamp, np.nan) for stamp in stamps(sheet)])
     if len(unknown := np.flatnonzero((voiced != 0) & (voiced != 1))):
-        raise InputError(f"{sheet.where(unknown[0])}: vad/{path.name} has no 0 or 1 for this timestamp")
+        raise InputError(f"{sheet.where(int(unknown[0]))}: vad/{path.name} has no 0 or 1 for this timestamp")
     return voiced == 1

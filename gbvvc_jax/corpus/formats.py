@@ -135,7 +135,7 @@ def _cells(book: Any, title: str, has_merges: bool) -> list[list[str]]:
 def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
     text = read_text(path, data)
     head = re.match(rf"(.*\n?){{,{HEAD}}}", text)[0].split("\n")  # type: ignore[index]
-    separator = _separator(head, "\t;,|" if path.suffix.lower() == ".csv" else "\t;,| ")
+    separator = _separator(head, "\t;,|" if path.suffix.lower() == ".csv" else "\t;,| ", data)
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
     if ' "' in text:  # Arrow takes a quote after a space for a letter
@@ -186,16 +186,16 @@ def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, Ragged
     return grid, ragged
 
 
-def _separator(head: Sequence[str], candidates: str) -> str:
-    """The candidate that cuts most lines into the same number of cells."""
-
-    def agreeing(separator: str) -> int:
-        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-    best = max(map(agreeing, candidates))
+def _separator(head: Sequence[str], candidates: str, data: ConfigDict) -> str:
+    """The candidate that lays bare a header, and cuts most lines into the same number of cells."""
+    cuts = {
+        s: [row for row in csv.reader(head, delimiter=s, skipinitialspace=True) if row[1:]]
+        for s in candidates
+    }
+    agreeing = {s: max(Counter(map(len, rows)).values(), default=0) for s, rows in cuts.items()}
     # A title may be cut by chance, so the earlier candidates need only come close.
-    return next(separator for separator in candidates if agreeing(separator) > 0.8 * best or not best)
+    close = [s for s in candidates if agreeing[s] >= 0.8 * max(agreeing.values())]
+    return next((s for s in close if any(_names_a_column(row, data) for row in cuts[s][:10])), close[0])
 
 
 def _check_size(name: str, rows: int, columns: int) -> None:
@@ -204,7 +204,7 @@ def _check_size(name: str, rows: int, columns: int) -> None:
 
 def _names_a_column(row: Sequence[str], data: ConfigDict) -> bool:
     usual = {key(data.subject), "timestamp"}.union(*SUBJECT, *PATH) - {""}
-    return not data.subject.isdecimal() and any(key(clean(cell)) in usual for cell in row)
+    return not data.subject.isdecimal() and any(key(cell) in usual for cell in row)
 
 
 def _values(row: Sequence[str]) -> int:
@@ -218,40 +218,40 @@ def _below_header(
     name: str, grid: pa.Table, lines: NDArray[np.int_], ragged: Ragged, data: ConfigDict
 ) -> Sheet:
     """Drop titles, empty rows, empty margins and repeats of the header."""
-    kept = ~_rows_like(grid, dict.fromkeys(range(grid.num_columns), ""))
+    kept = ~_rows_like(grid, np.ones(len(grid), bool), dict.fromkeys(range(grid.num_columns), ""))
     if not kept.any():
         raise InputError(f"{name} is empty")
     top = np.flatnonzero(kept)[:HEAD]
-    cells = [[clean(cell) for cell in c.slice(0, top[-1] + 1).to_pylist()] for c in grid.columns]
+    cells = [[cell.strip() for cell in c.slice(0, top[-1] + 1).to_pylist()] for c in grid.columns]
     head = [[column[row] for column in cells] for row in top]
     filled = np.array([sum(map(bool, row)) for row in head])
     usual = np.median(filled[len(filled) // 2 :])
-    named = [i for i, row in enumerate(head) if filled[i] > usual / 2 and _names_a_column(row, data)]
-    named = [i for i in named if i == 0 or filled[i] >= filled[:i].max()]
-    first = named[0] if named else int(np.argmax(filled > usual / 2))
-    has_header = bool(named) or _values(head[first]) <= _values(head[-1]) / 2
-    header = head[first] if has_header else [""] * grid.num_columns
+    full = np.flatnonzero(filled > usual / 2).tolist()
+    named = next((i for i in full if _names_a_column(head[i], data)), None)
+    first = full[0] if named is None else named
+    has_header = named is not None or _values(head[first]) <= _values(head[-1]) / 2
+    header, start = head[first] if has_header else [""] * grid.num_columns, int(top[first])
 
-    notes = [f"{name}: skipped what is above line {lines[top[first]]}."] if first else []
-    kept[: top[first]] = False
+    notes = [f"{name}: skipped what is above line {lines[start]}."] if first else []
+    kept[: start + has_header] = False
     if has_header:
-        kept &= ~_rows_like(grid, {i: c[int(top[first])].as_py() for i, c in enumerate(grid.columns)})
+        kept &= ~_rows_like(grid, kept, dict(enumerate(grid.slice(start, 1).to_pylist()[0].values())))
     if not kept.any():
         raise InputError(f"{name} has no rows below its header")
     rows = np.flatnonzero(kept)
+    if has_header and start in ragged:
+        fitting = _rows_like(grid, kept, dict.fromkeys(range(len(ragged[start]), len(header)), ""))
+        refuse([f"{name} line {line}: {TOO_LONG}" for line in lines[kept & ~fitting]])
     grid = grid.slice(rows[0], len(rows)) if kept[rows[0] : rows[-1]].all() else grid.take(rows)
     used = [i for i, c in enumerate(grid.columns) if header[i] or pc.max(pc.binary_length(c)).as_py()]
-    if has_header and top[first] in ragged:
-        beyond = dict.fromkeys(range(len(ragged[top[first]]), len(header)), "")
-        refuse([f"{name} line {line}: {TOO_LONG}" for line in lines[rows[~_rows_like(grid, beyond)]]])
     inside = slice(used[0], used[-1] + 1)
     table = pa.table(grid.columns[inside], names=_names(name, header[inside], has_header))
     return Sheet(name, table, lambda row: f"{name} line {lines[rows[row]]}", data.decimal, notes)
 
 
-def _rows_like(grid: pa.Table, cells: Mapping[int, str]) -> NDArray[np.bool_]:
+def _rows_like(grid: pa.Table, among: NDArray[np.bool_], cells: Mapping[int, str]) -> NDArray[np.bool_]:
     """Which rows have these cells in these columns."""
-    alike = np.ones(len(grid), bool)
+    alike = among.copy()
     for column, cell in cells.items():
         if alike.any():
             found = pc.utf8_trim_whitespace(grid[column].filter(alike))

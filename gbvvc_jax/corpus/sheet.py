@@ -157,6 +157,8 @@ class Sheet:
             return {"point": ".", "comma": ","}[self.decimal]
         sample = self.table.slice(0, 200_000 // self.table.num_columns).columns
         cells = pa.chunked_array([c for s in sample if s.type == "string" for c in s.chunks], "string")
+        if not pc.any(pc.match_substring(cells, ",")).as_py():
+            return "."
         numbers = cells.filter(pc.match_substring_regex(cells, NUMBER_LIKE))
 
         def count(mark: str) -> int:

@@ -158,7 +158,7 @@ def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None)
 def _giveaways(sheet: Sheet, people: People, columns: Columns, allowed: set[str]) -> list[str]:
     """Columns in which one threshold parts a class from the rest, with too many subjects for luck."""
     classes, labels = people.subjects.classes, people.subjects.labels
-    row_class = np.append(people.subjects.class_numbers, -1)[people.subject]
+    row_class = np.append(people.subjects.class_numbers, np.int32(-1))[people.subject]
     contrasts = 1 if len(classes) == 2 else len(classes)
     found = {}
     for number, label in enumerate(classes[:contrasts]):
