@@ -5,10 +5,14 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gbvvc_jax.errors import InputError
 
@@ -52,11 +56,31 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
         found = value["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged or was not written by gbvvc: {error}") from error
+    check_version(path, found, version)
+    return value
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any], version: int) -> None:
+    with replacing(path, "wb") as file:
+        np.savez(file, allow_pickle=False, format_version=version, **arrays)
+
+
+def read_arrays(path: Path, version: int) -> dict[str, NDArray[Any]]:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        found = int(arrays.pop("format_version"))
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged or was not written by gbvvc: {error}") from error
+    check_version(path, found, version)
+    return arrays
+
+
+def check_version(path: Path, found: Any, version: int) -> None:
     if found != version:
         raise InputError(
             f"{path} has format version {found}, this release reads {version}: upgrade gbvvc-jax"
         )
-    return value
 
 
 def escape_cell(text: str) -> str:

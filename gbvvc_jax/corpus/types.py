@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -63,3 +64,7 @@ class Corpus:
     rows_are_recordings: bool = False  # a table without a recording column
     notes: tuple[str, ...] = ()
     synthetic: bool = False
+
+    def rows_by_subject(self) -> list[slice]:
+        bounds = np.searchsorted(self.subject, np.arange(len(self.subjects.ids) + 1)).tolist()
+        return [slice(start, stop) for start, stop in pairwise(bounds)]

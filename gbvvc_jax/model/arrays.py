@@ -1,0 +1,22 @@
+"""Trees of arrays as flat dictionaries with dotted names, the form in which they are stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def named(tree: Any) -> Arrays:
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(jax.device_get(tree))}
+
+
+def like(template: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+    """Undo `named`, into the structure of `template`."""
+    return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], template)

@@ -1,0 +1,25 @@
+"""Gradient reversal (Ganin and Lempitsky, 2015)."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+@jax.custom_vjp
+def reverse_gradient(x: Array, strength: Array) -> Array:
+    """The identity, whose gradient is multiplied by `-strength`.
+
+    `strength` is a traced scalar, so runs that differ in it share one compiled program.
+    """
+    return x
+
+
+def _forward(x: Array, strength: Array) -> tuple[Array, Array]:
+    return x, strength
+
+
+def _backward(strength: Array, cotangent: Array) -> tuple[Array, Array]:
+    return -strength * cotangent, jnp.zeros_like(strength)
+
+
+reverse_gradient.defvjp(_forward, _backward)

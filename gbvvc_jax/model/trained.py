@@ -1,0 +1,61 @@
+"""A trained detector: scaler, encoder and COND. It holds no speaker head and no subject IDs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import unflatten_dict
+from jax import Array
+from numpy.typing import ArrayLike, NDArray
+
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.model.arrays import Arrays
+from gbvvc_jax.model.networks import Stack, frozen
+
+BLOCK_ROWS = 64  # one shape to compile, whatever the input's length
+
+
+@dataclass(frozen=True)
+class Model:
+    classes: tuple[str, ...]
+    positive: str
+    feature_names: tuple[str, ...]
+    feature_settings: Mapping[str, Any] | None  # how audio becomes rows; None if trained on a table
+    encoder: str
+    condition: str
+    synthetic: bool
+    weights: Arrays = field(repr=False)
+
+    def probabilities(
+        self, features: ArrayLike
+    ) -> NDArray[np.float32]:  # [rows, features] -> [rows, classes]
+        return self._apply(features, Stack(self.condition, len(self.classes)))
+
+    def embeddings(self, features: ArrayLike) -> NDArray[np.float32]:  # [rows, features] -> [rows, width]
+        return self._apply(features, None)
+
+    def _apply(self, features: ArrayLike, head: Stack | None) -> NDArray[np.float32]:
+        rows = np.asarray(features, np.float32)
+        if rows.ndim != 2 or rows.shape[1] != len(self.feature_names) or not len(rows):
+            raise InputError(
+                f"the model takes rows of {len(self.feature_names)} features, not shape {rows.shape}"
+            )
+        blocks = np.pad(rows, ((0, -len(rows) % BLOCK_ROWS), (0, 0))).reshape(-1, BLOCK_ROWS, rows.shape[1])
+        # Always on the CPU: the network is small, and products there are float32 on every machine.
+        weights = jax.device_put(unflatten_dict(self.weights, "."), jax.local_devices(backend="cpu")[0])
+        outputs = [_forward(Stack(self.encoder), head, weights, block) for block in blocks]
+        output = np.concatenate(outputs)[: len(rows)]
+        if not np.isfinite(output).all():
+            raise InputError(
+                "some features are not finite, or far beyond those that the model was trained on"
+            )
+        return output
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _forward(encoder: Stack, head: Stack | None, weights: dict[str, Any], rows: Array) -> Array:
+    embedding = frozen(encoder, weights["encoder"], (rows - weights["mean"]) / weights["scale"])
+    return jax.nn.softmax(frozen(head, weights["condition"], embedding)) if head else embedding
