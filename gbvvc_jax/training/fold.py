@@ -1,0 +1,207 @@
+"""Training and scoring one run, as pure functions that know nothing of devices or files.
+
+A run is `train`, then `score`, for each phase of the protocol. `train` takes any range of
+epochs, and how the epochs are cut into calls never changes a bit of the result.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from gbvvc_jax.model.linear_probe import fit_lda, moments
+from gbvvc_jax.model.losses import cross_entropy
+from gbvvc_jax.model.networks import frozen
+from gbvvc_jax.training.draws import draw
+from gbvvc_jax.training.learner import Block, Learner, Losses, State, head_task, trained_blocks
+from gbvvc_jax.training.phases import Head, Pass, Phase
+from gbvvc_jax.training.splits import Rows, Run
+
+BLOCK_ROWS = 256  # frozen networks take this many rows at a time, which stays in a core's cache
+WATCHED_ROWS = 256  # validation rows behind the training curves
+
+
+class Data(NamedTuple):
+    """The one copy of the corpus that all runs address by row number."""
+
+    features: Any  # [rows, features]
+    subject: Any  # int [rows]
+
+
+def train(
+    learner: Learner, phase: Phase, data: Data, run: Run, state: State, start: Array, stop: Array
+) -> tuple[State, dict[str, Array]]:
+    """Epochs `start` to `stop` of a phase. The curves are [phase.epochs], and 0 outside that range."""
+    if phase.new_head:
+        new = Block(state.new_head, learner.optimizer(phase.head).init(state.new_head["params"]))
+        head = _where(start == 0, new, state.blocks[phase.head])
+        state = state._replace(blocks={**state.blocks, phase.head: head})
+    encoder_is_fixed = not any(kind.encoder_learns for kind in phase.passes)
+    fixed = _frozen_encoder(learner, phase.head, data, run, state) if encoder_is_fixed else None
+
+    def epoch(number: Array, carry: tuple[State, dict[str, Array]]) -> tuple[State, dict[str, Array]]:
+        state, curves = carry
+        points = {}
+        for kind in phase.passes:
+            embeddings = None
+            if not kind.encoder_learns:
+                embeddings = (fixed or _frozen_encoder(learner, kind.head, data, run, state)).training
+            one_pass = partial(_pass, learner, kind, phase.epochs, number, data, run, embeddings)
+            state, losses = lax.scan(one_pass, state, length=kind.repeats)
+            points.update({f"{name}_loss": loss.mean() for name, loss in losses.items()})
+        if phase.head != "probe":
+            points.update(_watch(learner, phase.head, data, run, state))
+        return state, {name: curve.at[number].set(points[name]) for name, curve in curves.items()}
+
+    return lax.fori_loop(
+        start, stop, epoch, (state, {name: jnp.zeros(phase.epochs) for name in _curves(phase)})
+    )
+
+
+def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
+    """What a head makes of rows that it never saw, padding included.
+
+    COND gives `probabilities` [held-out rows, classes]. A speaker head says which validation rows it
+    gets `right`, and a probe also which ones LDA does.
+    """
+    apply_head = partial(frozen, learner.stack(head), state.blocks[head].variables)
+    if head == "condition":
+        embed = partial(_embed, learner, data, run, state)
+        return {
+            "probabilities": _in_blocks(lambda rows: jax.nn.softmax(apply_head(embed(rows))), run.held_out)
+        }
+    encoder = _frozen_encoder(learner, head, data, run, state)
+    attackers = {"right": apply_head}
+    if head == "probe":
+        speakers = data.subject[run.training.index]
+        weights, offsets = fit_lda(encoder.training, speakers, _real(run.training), learner.speakers)
+        attackers["lda_right"] = lambda embedding: embedding @ weights + offsets
+
+    def judge(rows: Array) -> dict[str, Array]:
+        embedding = encoder.embed(rows)
+        tasks = {
+            name: head_task(head, run, each(embedding), data.subject[rows])
+            for name, each in attackers.items()
+        }
+        return {name: logits.argmax(1) == targets for name, (logits, targets) in tasks.items()}
+
+    return _in_blocks(judge, run.validation)
+
+
+def _pass(
+    learner: Learner,
+    kind: Pass,
+    epochs: int,
+    epoch: Array,
+    data: Data,
+    run: Run,
+    embeddings: Array | None,
+    state: State,
+    _: None,
+) -> tuple[State, Losses]:
+    """One pass, and its mean losses. Its last batch is filled up with further real rows."""
+    is_probe = kind.head == "probe"
+    most_steps, steps = -(-len(run.training.index) // kind.batch), -(-run.training.size // kind.batch)
+    # No two passes start at the same step, and the probes of all encoders see the same batches.
+    occasion = -1 - epoch if is_probe else state.step
+    positions = draw(run.seed, occasion, run.group_sizes, most_steps * kind.batch).reshape(
+        most_steps, kind.batch
+    )
+    rows = run.training.index[positions]
+    speakers, numbers = data.subject[rows], jnp.arange(most_steps)
+    if is_probe:
+        done = (epoch * steps + numbers).astype(float) / (epochs * steps).astype(float)
+        rates = learner.config.probe.rate * (1 + jnp.cos(jnp.pi * done)) / 2
+    else:
+        rates = learner.rate(state.step + numbers)
+
+    def step(number: Array, carry: tuple[dict[str, Block], Losses]) -> tuple[dict[str, Block], Losses]:
+        trained, totals = carry
+        inputs = (
+            _inputs(data, run, rows[number]) if embeddings is None else _take(embeddings, positions[number])
+        )
+        blocks = {**state.blocks, **trained}
+        trained, losses = learner.step(kind, run, blocks, inputs, speakers[number], rates[number])
+        stepped = trained, jax.tree.map(jnp.add, totals, losses)
+        return _where(number < steps, stepped, carry) if learner.lockstep else stepped
+
+    first = (
+        {name: state.blocks[name] for name in trained_blocks(kind)},
+        dict.fromkeys(_losses(kind), jnp.zeros(())),
+    )
+    # A trip count known when compiling spares an accelerator a round trip to the host at every step.
+    trained, totals = lax.fori_loop(0, most_steps if learner.lockstep else steps, step, first)
+    state = State({**state.blocks, **trained}, state.new_head, state.step if is_probe else state.step + steps)
+    return state, {name: total / steps.astype(float) for name, total in totals.items()}
+
+
+class _FrozenEncoder(NamedTuple):
+    embed: Callable[[Array], Array]  # row numbers -> what the head takes in
+    training: Array  # that of the training rows, [capacity, width]
+
+
+def _frozen_encoder(learner: Learner, head: Head, data: Data, run: Run, state: State) -> _FrozenEncoder:
+    embed = partial(_embed, learner, data, run, state)
+    training = _in_blocks(embed, run.training)
+    if head != "probe":
+        return _FrozenEncoder(embed, training)
+    mean, scale = moments(training, _real(run.training))
+    return _FrozenEncoder(lambda rows: (embed(rows) - mean) / scale, (training - mean) / scale)
+
+
+def _watch(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
+    """Loss and accuracy on evenly spaced validation rows. Nothing is chosen by them."""
+    count = jnp.minimum(run.validation.size, WATCHED_ROWS)
+    spaced = (
+        jnp.arange(min(WATCHED_ROWS, len(run.validation.index)))
+        * run.validation.size
+        // jnp.maximum(count, 1)
+    )
+    watched = Rows(run.validation.index[spaced], count)
+    logits = frozen(
+        learner.stack(head), state.blocks[head].variables, _embed(learner, data, run, state, watched.index)
+    )
+    logits, targets = head_task(head, run, logits, data.subject[watched.index])
+    return {
+        "validation_loss": cross_entropy(logits, targets).mean(where=_real(watched)),
+        "validation_accuracy": (logits.argmax(1) == targets).astype(float).mean(where=_real(watched)),
+    }
+
+
+def _losses(kind: Pass) -> list[str]:
+    return [kind.head, "adversary"] if kind.adversarial else [kind.head]
+
+
+def _curves(phase: Phase) -> list[str]:
+    watched = [] if phase.head == "probe" else ["validation_loss", "validation_accuracy"]
+    return [f"{name}_loss" for kind in phase.passes for name in _losses(kind)] + watched
+
+
+def _take(table: Array, rows: Array) -> Array:
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _inputs(data: Data, run: Run, rows: Array) -> Array:
+    return (_take(data.features, rows) - run.mean) / run.scale
+
+
+def _embed(learner: Learner, data: Data, run: Run, state: State, rows: Array) -> Array:
+    return frozen(learner.stack("encoder"), state.blocks["encoder"].variables, _inputs(data, run, rows))
+
+
+def _real(rows: Rows) -> Array:
+    return jnp.arange(len(rows.index)) < rows.size
+
+
+def _in_blocks(function: Callable[[Array], Any], rows: Rows) -> Any:
+    capacity = len(rows.index)
+    size = min(BLOCK_ROWS, capacity)
+    blocks = jnp.pad(rows.index, (0, -capacity % size), mode="edge").reshape(-1, size)
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:capacity], lax.map(function, blocks))
+
+
+def _where(condition: Array, if_true: Any, if_false: Any) -> Any:
+    return jax.tree.map(partial(jnp.where, condition), if_true, if_false)

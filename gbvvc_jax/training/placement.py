@@ -1,0 +1,84 @@
+"""Mapping a function of one run over many runs: the only code that knows about devices."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+SHARED, PER_RUN = PartitionSpec(), PartitionSpec("runs")
+MEMORY_SHARE = 0.6
+
+CPU_COMPILER_OPTIONS = {
+    "xla_cpu_multi_thread_eigen": False,  # each core has its own run
+    "xla_cpu_copy_insertion_use_region_analysis": True,  # updates weights in place
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",  # small sums are faster inline
+}
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A wave of runs is sharded over `devices`, and each device vmaps `width` of them."""
+
+    devices: Sequence[Any]
+    width: int
+
+    @classmethod
+    def choose(
+        cls, runs: int, bytes_per_run: int, width: int = 0, devices: Sequence[Any] = ()
+    ) -> "Placement":
+        """A CPU core takes one run at a time, which stays in its cache. An accelerator takes all that fit."""
+        devices = list(devices or jax.local_devices())[:runs]
+        share = -(-runs // len(devices))
+        if not width and devices[0].platform == "cpu":
+            width = 1
+        if not width:
+            fitting = max(int(MEMORY_SHARE * devices[0].memory_stats()["bytes_limit"] / bytes_per_run), 1)
+            waves = -(-share // fitting)
+            width = -(-share // waves)
+        return cls(devices, min(width, share))
+
+    @property
+    def wave(self) -> int:
+        return len(self.devices) * self.width
+
+    def share(self, tree: Any) -> Any:
+        """Put a copy on every device."""
+        return jax.device_put(tree, NamedSharding(self._mesh, SHARED))
+
+    def spread(self, trees: Sequence[Any]) -> Any:
+        """Stack one tree per run over the devices. Copies of the last fill up the wave."""
+        padded = [*trees, *[trees[-1]] * (self.wave - len(trees))]
+        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
+        return jax.device_put(stacked, NamedSharding(self._mesh, PER_RUN))
+
+    def map(self, function: Callable[..., Any], *kinds: PartitionSpec, precision: str = "highest") -> Any:
+        """`function` for whole waves, jitted. Each argument is SHARED or PER_RUN; results are per run."""
+        on_cpu = self.devices[0].platform == "cpu"
+
+        # A CPU always multiplies in float32, and JAX 0.12 is ten times slower there if asked to.
+        @jax.default_matmul_precision(None if on_cpu else precision)
+        def on_device(*arguments: Any) -> Any:
+            def one_run(own: list[Any]) -> Any:
+                return function(
+                    *(whole if part is None else part for part, whole in zip(own, arguments, strict=True))
+                )
+
+            own = [
+                argument if kind == PER_RUN else None for argument, kind in zip(arguments, kinds, strict=True)
+            ]
+            if self.width > 1:
+                return jax.vmap(one_run)(own)
+            # Even a vmap over one run would turn each product into a slower, batched one.
+            return jax.tree.map(lambda x: x[None], one_run(jax.tree.map(lambda x: x[0], own)))
+
+        sharded = jax.shard_map(
+            on_device, mesh=self._mesh, in_specs=kinds, out_specs=PER_RUN, check_vma=False
+        )
+        return jax.jit(sharded, compiler_options=CPU_COMPILER_OPTIONS if on_cpu else None)
+
+    @property
+    def _mesh(self) -> Mesh:
+        return Mesh(np.array(self.devices), ("runs",))
