@@ -52,7 +52,7 @@ LAYERS = Rule(
     "widths and N separated by commas, such as 128,N,64",
     lambda value: bool(re.fullmatch(rf"[1-9]\d{{0,3}}(,([1-9]\d{{0,3}}|{NORM}))*", value.replace(" ", ""))),
 )
-OWN_EPOCHS = Rule("at least 0, or -1 for train.epochs", lambda value: value >= -1)
+ADDRESS = Rule("host:port or auto", lambda value: bool(re.fullmatch(r"|auto|\S+:\d{1,5}", value)))
 
 # The defaults are the paper's model.
 FIELDS: dict[str, Field] = {
@@ -110,16 +110,16 @@ FIELDS: dict[str, Field] = {
         "matrix products on a GPU or TPU; highest is float32",
         one_of("highest", "high", "default"),
     ),
-    "icm.epochs": Field(-1, "epochs of ICM", OWN_EPOCHS),
-    "ism.epochs": Field(-1, "epochs of ISM", OWN_EPOCHS),
+    "icm.epochs": Field(0, "epochs of ICM; 0 takes train.epochs", at_least(0)),
+    "ism.epochs": Field(0, "epochs of ISM; 0 takes train.epochs", at_least(0)),
     "ism.train_encoder": Field(True, "ISM trains the encoder too"),
-    "dam.epochs": Field(-1, "epochs of DAM", OWN_EPOCHS),
+    "dam.epochs": Field(0, "epochs of DAM; 0 takes train.epochs", at_least(0)),
     "dam.batch": Field(16, "batch size of DAM", between(2, 65536)),
     "dam.weight": Field(0.2, "lambda: the condition's share of the main loss", between(0, 1)),
     "dam.adversary": Field("entropy", "speaker loss of a main pass", one_of("entropy", "cross_entropy")),
     "dam.domain_passes": Field(1, "domain passes per epoch", between(1, 100)),
     "dam.main_passes": Field(2, "main passes per epoch", between(1, 100)),
-    "usm.epochs": Field(-1, "epochs of USM", OWN_EPOCHS),
+    "usm.epochs": Field(0, "epochs of USM; 0 takes train.epochs", at_least(0)),
     "probe.epochs": Field(30, "epochs of the strong probe's network", at_least(1)),
     "probe.batch": Field(128, "its batch size", between(2, 65536)),
     "probe.rate": Field(2e-3, "its Adam rate, which falls to 0 along a cosine", POSITIVE),
@@ -137,6 +137,11 @@ FIELDS: dict[str, Field] = {
     # Execution: these never change a result beyond rounding
     "runtime.cpu_devices": Field(0, "CPU devices; 0 is one per core", between(0, 1024)),
     "runtime.width": Field(0, "folds vmapped on each device; 0 picks what suits the backend", at_least(0)),
+    "runtime.coordinator": Field(
+        "", "host:port of process 0, or auto on Slurm and Cloud TPU; empty: one process", ADDRESS
+    ),
+    "runtime.processes": Field(1, "processes that share the folds, with a host:port", at_least(1)),
+    "runtime.process": Field(0, "this one's number among them", at_least(0)),
     "runtime.checkpoint_seconds": Field(45.0, "work between two checkpoints", at_least(0)),
 }
 
@@ -171,7 +176,13 @@ def load_config(
     """A checked config from a file, a packaged config's name or a ConfigDict, with changes by dotted name."""
     given = source if isinstance(source, ConfigDict) else _run_file(_find_file(str(source)))
     values = {**flatten(defaults()), **flatten(given), **(changes or {})}
-    return _nested({name: _checked(name, value) for name, value in values.items()})
+    config = _nested({name: _checked(name, value) for name, value in values.items()})
+    runtime = config.runtime
+    if runtime.process >= runtime.processes:
+        raise InputError(f"runtime.process must be below runtime.processes, not {runtime.process}")
+    if runtime.processes > 1 and not runtime.coordinator:
+        raise InputError("runtime.coordinator must be given when runtime.processes is above 1")
+    return config
 
 
 def _find_file(name: str) -> Path:

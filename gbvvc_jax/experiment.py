@@ -1,0 +1,84 @@
+"""The whole experiment in a workdir: corpus, every fold, results. Run again, it goes on where it stopped."""
+
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from gbvvc_jax import files, runtime
+from gbvvc_jax.cluster import Cluster, join
+from gbvvc_jax.corpus.checks import check_corpus
+from gbvvc_jax.corpus.describe import describe, positive_class
+from gbvvc_jax.corpus.types import Corpus, Manifest
+from gbvvc_jax.features import store as stores
+from gbvvc_jax.loading import open_source, store_of, to_corpus
+from gbvvc_jax.terminal import say
+from gbvvc_jax.training.splits import check_folds, plan_runs
+from gbvvc_jax.workdir import FORMAT_VERSION, Workdir, identify
+
+
+def run(config: ConfigDict, path: Path, corpus: Corpus | None = None) -> dict[str, Any] | None:
+    """Return what `results.json` holds; of several processes, only the first does."""
+    workdir, cluster = Workdir(path), join(config.runtime)
+    try:
+        with ExitStack() as stack:
+            if cluster.leads:
+                stack.enter_context(workdir.claimed())
+                store = _prepare(config, workdir, corpus)
+                cluster.tell("store", str(store.absolute()) if store else "")
+            else:
+                store = Path(told) if (told := cluster.hear("store")) else None
+            if store:
+                _train(config, workdir, stores.read_store(store), cluster)
+            if not cluster.leads:
+                return None
+            shutil.rmtree(workdir.checkpoints, ignore_errors=True)
+            return files.read_versioned_json(workdir.results, FORMAT_VERSION)
+    except BaseException as error:
+        cluster.tell("left", str(error) or "interrupted")
+        raise
+
+
+def _prepare(config: ConfigDict, workdir: Workdir, given: Corpus | None) -> Path | None:
+    """The store to train from, or None if this very run is finished. Another run's folder is left untouched."""
+    workdir.check_config(config)
+    source = given or open_source(config, workdir.cohort)
+    store, audio = store_of(config, workdir.store), None
+    if isinstance(source, Manifest):
+        from gbvvc_jax.features.extract import subject_digests
+
+        if not source.problems:  # otherwise extraction refuses them, together with its own
+            positive_class(source.subjects, config.data.positive)
+            check_folds(config.split.folds, len(source.subjects.ids))
+        audio = identify(source.subjects, subject_digests(source, store))
+        is_same = not source.problems and workdir.check_audio(audio)
+    else:
+        is_same = workdir.check_rows(source)
+    if is_same and workdir.results.exists():
+        return None
+    runtime.start(config.runtime)
+    # Audio that may not be this run's must not replace the rows in its store.
+    corpus = to_corpus(source, config.features, store if is_same or not workdir.run.exists() else None)
+    check_corpus(corpus)
+    check_folds(config.split.folds, len(corpus.subjects.ids))
+    say(describe(corpus, positive_class(corpus.subjects, config.data.positive), bool(config.data.positive)))
+    workdir.begin(config, corpus, audio)
+    # The workdir keeps its own rows: a shared store may change under it.
+    with stores.writing(workdir.store):
+        stores.save(workdir.store, corpus)
+    return None if workdir.results.exists() else workdir.store
+
+
+def _train(config: ConfigDict, workdir: Workdir, corpus: Corpus, cluster: Cluster) -> None:
+    # A finished run is shown again without importing JAX.
+    from gbvvc_jax.report.results import write_results
+    from gbvvc_jax.resumable import train_share
+
+    table = plan_runs(corpus, config)
+    train_share(table, workdir, cluster)
+    cluster.meet("trained")
+    if cluster.leads:
+        write_results(table, workdir)
+    cluster.meet("written")

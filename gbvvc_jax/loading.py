@@ -1,0 +1,36 @@
+"""From `config.data` to a corpus. Audio libraries are imported only for audio."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from gbvvc_jax.corpus.types import Corpus, Manifest
+from gbvvc_jax.features.store import is_store, read_store
+
+
+def open_source(
+    config: ConfigDict, cohort: Path, *, labelled: bool = True, feature_names: Sequence[str] | None = None
+) -> Manifest | Corpus:
+    """What `data.path` names. Without one, the synthetic cohort, whose audio goes to `cohort`."""
+    if not config.data.path:
+        from gbvvc_jax.corpus.synthetic import synthesize
+
+        return synthesize(config.cohort, cohort)
+    if is_store(path := Path(config.data.path).expanduser()):
+        return read_store(path)
+    from gbvvc_jax.corpus.read import read_source
+
+    return read_source(config.data, labelled=labelled, feature_names=feature_names)
+
+
+def to_corpus(source: Manifest | Corpus, features: ConfigDict, store: Path | None) -> Corpus:
+    if isinstance(source, Corpus):
+        return source
+    from gbvvc_jax.features.extract import extract
+
+    return extract(source, features, store)
+
+
+def store_of(config: ConfigDict, default: Path) -> Path:
+    return Path(config.features.store).expanduser() if config.features.store else default

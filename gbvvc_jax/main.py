@@ -1,0 +1,116 @@
+"""usage: gbvvc [COMMAND] [--config=FILE] [--config.FIELD=VALUE ...] [--workdir=DIR] [PATH]
+
+Learn whether speech reveals a person's condition, and not merely who she is.
+A research tool: never use it to screen a person.
+
+commands:
+  run       train every fold and write the results; run it again to resume (the default)
+  features  extract the feature store; --output=CSV also writes it as a table
+  predict   --model=DIR --output=CSV PATH: probabilities per subject and per row
+  embed     --model=DIR --output=CSV PATH: the embedding of every row
+
+flags:
+  --config=FILE   a config file, or a packaged one: final (the default), released, demo
+  --workdir=DIR   where the run goes (default: runs/<config>)
+  PATH            the data, short for --config.data.path=PATH; without data, a synthetic cohort
+  --helpfull      list every config field
+  --version
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from absl import flags
+
+from gbvvc_jax import __version__
+from gbvvc_jax.config import FIELDS, load_config
+from gbvvc_jax.errors import InputError
+
+COMMAND_FLAGS = {
+    "run": {"workdir"},
+    "features": {"workdir", "output"},
+    "predict": {"model", "output"},
+    "embed": {"model", "output"},
+}
+
+
+def main(arguments: Sequence[str]) -> int:
+    if {"-h", "--help", "--helpfull"} & {*arguments}:
+        print(__doc__, *(_field_help() if "--helpfull" in arguments else []), sep="\n")
+        return 0
+    if "--version" in arguments:
+        print(f"gbvvc-jax {__version__}")
+        return 0
+    given, words = _parse(arguments)
+    command = words.pop(0) if words and words[0] in COMMAND_FLAGS else "run"
+    changes = {
+        name.removeprefix("config."): given.pop(name) for name in [*given] if name.startswith("config.")
+    }
+    if words:
+        if len(words) > 1 or "data.path" in changes or not Path(words[0]).expanduser().exists():
+            raise InputError(f"expected a command and one existing path, not {' '.join(words)!r}: see --help")
+        changes["data.path"] = words[0]
+    name = given.pop("config", "final")
+    if unused := given.keys() - COMMAND_FLAGS[command]:
+        raise InputError(f"{command} takes no --{min(unused)}")
+    config = load_config(name, changes)
+
+    from gbvvc_jax import commands
+
+    workdir = Path(given.get("workdir") or f"runs/{Path(name).stem}").expanduser()
+    request = commands.Request(config, workdir, given.get("model", ""), given.get("output", ""))
+    return int(getattr(commands, command)(request))
+
+
+def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The flags that were given, and the other words. Config fields are checked by `load_config`."""
+    values = flags.FlagValues()
+    arguments = [_with_value(argument) for argument in arguments]
+    fields = {argument[2:].partition("=")[0] for argument in arguments if argument.startswith("--config.")}
+    for name in ("config", "workdir", "model", "output", *fields):
+        flags.DEFINE_string(name, None, "", flag_values=values)
+    try:
+        words = values(["gbvvc", *arguments])[1:]
+    except flags.Error as error:
+        raise InputError(f"{error}: see --help") from None
+    return {name: value for name, value in values.flag_values_dict().items() if value is not None}, words
+
+
+def _with_value(argument: str) -> str:
+    """A switch that stands alone means true."""
+    field = FIELDS.get(argument.removeprefix("--config."))
+    return f"{argument}=true" if field and isinstance(field.default, bool) else argument
+
+
+def _field_help() -> list[str]:
+    return [f"  --config.{name}={field.default!r}\n      {field.meaning}" for name, field in FIELDS.items()]
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds like Ctrl-C."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
+def cli() -> NoReturn:
+    os.umask(0o077)  # libraries write files too
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except (InputError, OSError) as error:
+        status, message = 2 if isinstance(error, InputError) else 1, f"error: {error}"
+    except KeyboardInterrupt as stop:
+        status = 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
+        message = "stopped; the same command goes on from here"
+    print(f"gbvvc: {message}", file=sys.stderr, flush=True)
+    os._exit(status)  # a normal exit would wait minutes for the other processes of a cluster
+
+
+if __name__ == "__main__":
+    cli()

@@ -1,0 +1,29 @@
+"""A model's folder: `model.json` and `weights.npz`."""
+
+from pathlib import Path
+
+from gbvvc_jax import files
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.model.trained import Model
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
+
+
+def save_model(model: Model, folder: Path) -> None:
+    description = {name: value for name, value in vars(model).items() if name != "weights"}
+    files.write_arrays(files.private_folder(folder) / WEIGHTS, model.weights, FORMAT_VERSION)
+    files.write_json(folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **description})
+
+
+def load_model(folder: str | Path) -> Model:
+    """Read a run's `model/`, or a fold's folder. A workdir stands for its `model/`."""
+    folder = Path(folder).expanduser()
+    if (folder / "model" / DESCRIPTION).is_file():
+        folder /= "model"
+    if not (folder / DESCRIPTION).is_file():
+        raise InputError(f"{folder} holds no model: a finished run without split.limit writes one to model/")
+    saved = files.read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
+    del saved["format_version"]
+    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+    return Model(**fields, weights=files.read_arrays(folder / WEIGHTS, FORMAT_VERSION))  # type: ignore[arg-type]

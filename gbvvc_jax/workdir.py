@@ -1,0 +1,153 @@
+"""A run's folder: who may write to it, and which run it belongs to."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from ml_collections import ConfigDict
+
+from gbvvc_jax import __version__, files
+from gbvvc_jax.config import FIELDS, flatten
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.types import Corpus, Subjects
+from gbvvc_jax.errors import InputError
+
+FORMAT_VERSION = 1
+PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "librosa", "soxr", "tensorstore")
+# Where things lie and how they are executed. The corpus is compared by its contents.
+FREE_FIELDS = ("runtime.", "data.path", "data.subjects", "features.store")
+
+Identity = dict[str, list[str]]  # subject -> her label and a digest of her data
+
+
+class Workdir:
+    def __init__(self, path: Path):
+        self.path = path
+        self.run = path / "run.json"
+        self.results = path / "results.json"  # written last: the run is finished
+        self.subjects = path / "subjects.csv"
+        self.predictions = path / "predictions.csv"
+        self.curves = path / "curves.csv"
+        self.model = path / "model"
+        self.folds = path / "folds"
+        self.checkpoints = path / "checkpoints"
+        self.store = path / "features"
+        self.cohort = path / "cohort"
+        self.outputs = (
+            *(self.results, self.subjects, self.predictions, self.curves),
+            *(self.model, self.folds, self.checkpoints),
+        )
+
+    def owns(self, path: Path) -> bool:
+        """Whether `path` is part of a run that has begun here."""
+        return self.run.exists() and path.resolve() in [
+            part.resolve() for part in (*self.outputs, self.store)
+        ]
+
+    def fold(self, number: int) -> Path:
+        return self.folds / f"{number + 1:03}"
+
+    def record(self, number: int) -> Path:
+        """Written last: the fold is finished."""
+        return self.fold(number) / "record.npz"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Be the only run in this folder. The lock dies with its process."""
+        if not self.run.exists() and (foreign := [output.name for output in self.outputs if output.exists()]):
+            raise InputError(
+                f"{self.path} holds {listed(foreign)} that a run would overwrite: use another workdir"
+            )
+        if not self.path.exists() or not any(self.path.iterdir()):  # a folder in other use keeps its mode
+            files.private_folder(self.path)
+        try:
+            held = filelock.FileLock(self.path / ".lock", mode=0o600).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"another process is running in {self.path}") from None
+        with held:
+            for abandoned in self.path.glob(f".*{files.PARTIAL_SUFFIX}"):
+                abandoned.unlink()
+            yield
+
+    def saved(self) -> dict[str, Any]:
+        return files.read_versioned_json(self.run, FORMAT_VERSION) if self.run.exists() else {}
+
+    def check_config(self, config: ConfigDict) -> None:
+        if saved := self.saved():
+            # A field that came with a later release stood at its default.
+            before = {name: field.default for name, field in FIELDS.items()} | saved["config"]
+            changed = [name for name, value in flatten(config).items() if value != before[name]]
+            now = flatten(config)
+            self._refuse(
+                [f"{name} was {before[name]!r}, not {now[name]!r}" for name in changed if not _is_free(name)]
+            )
+
+    def check_audio(self, audio: Identity) -> bool:
+        return self._check_subjects("audio", audio)
+
+    def check_rows(self, corpus: Corpus) -> bool:
+        return self._check_subjects("rows", _identify_rows(corpus))
+
+    def _check_subjects(self, kind: str, now: Identity) -> bool:
+        """Refuse other `audio` or `rows` than the run began with. True if they are known to be the same."""
+        before = self.saved().get(kind)
+        if before is None:
+            return False
+        both = sorted(before.keys() & now.keys())
+        changes = {
+            "subjects removed": sorted(before.keys() - now.keys()),
+            "subjects added": sorted(now.keys() - before.keys()),
+            "labels changed": [subject for subject in both if before[subject][0] != now[subject][0]],
+            f"{kind} changed": [subject for subject in both if before[subject][1] != now[subject][1]],
+        }
+        self._refuse(
+            [f"{change}: {listed(subjects, 10)}" for change, subjects in changes.items() if subjects]
+        )
+        return True
+
+    def begin(self, config: ConfigDict, corpus: Corpus, audio: Identity | None) -> None:
+        """Bind the folder to this config and corpus, or check that it is."""
+        rows = _identify_rows(corpus)
+        if not self._check_subjects("rows", rows):
+            run = {"config": flatten(config), "versions": _versions(), "notes": corpus.notes}
+            files.write_json(
+                self.run, {"format_version": FORMAT_VERSION, **run, "audio": audio, "rows": rows}
+            )
+
+    def _refuse(self, differences: list[str]) -> None:
+        if differences:
+            raise InputError(f"{self.path} holds another run ({'; '.join(differences)}): use another workdir")
+
+
+def identify(subjects: Subjects, digests: Mapping[str, str]) -> Identity:
+    return {
+        subject: [label, digests[subject]]
+        for subject, label in zip(subjects.ids, subjects.labels, strict=True)
+    }
+
+
+def _identify_rows(corpus: Corpus) -> Identity:
+    digests = {}
+    for subject, rows in zip(corpus.subjects.ids, corpus.rows_by_subject(), strict=True):
+        recording = corpus.recording[rows]
+        digest = hashlib.sha256(np.ascontiguousarray(corpus.features[rows]).data)
+        digest.update((recording - recording[0]).data)
+        digests[subject] = digest.hexdigest()[:32]
+    return identify(corpus.subjects, digests)
+
+
+def _is_free(name: str) -> bool:
+    return name in FREE_FIELDS or name.partition(".")[0] + "." in FREE_FIELDS
+
+
+def _versions() -> dict[str, str]:
+    versions = {"gbvvc-jax": __version__}
+    for package in PACKAGES:
+        with suppress(metadata.PackageNotFoundError):  # a GPU host may have no audio libraries
+            versions[package] = metadata.version(package)
+    return versions
