@@ -7,6 +7,7 @@ Each side runs in a new process with all cores, so its time includes imports. Th
 
 import argparse
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
@@ -172,6 +173,7 @@ def main() -> None:
             print(
                 f"{workload}: {WORKLOADS[workload][0] * options.scale:.1f} synthetic hours, {cores()} cores"
             )
+            os.sync()  # or the first side would wait for the audio to reach the disk
             ours, peak = timed("ours", folder, "ours")
             print(f"  ours    {ours:6.2f} s  {peak:.2f} GB; rerun {timed('ours', folder, 'ours')[0]:.2f} s")
             if not options.no_librosa:

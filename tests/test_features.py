@@ -98,15 +98,15 @@ def test_saved_mel_filters_are_librosas():
 
 
 SOUNDS = {
-    "voice over several blocks": lambda: voice(0, 17.3),
-    "whole blocks": lambda: voice(1, 16),
-    "one sample past a block": lambda: voice(2, 8 + 1 / RATE),
+    "voice over several blocks": lambda: voice(0, 33.3),
+    "whole blocks": lambda: voice(1, 2 * audio.BLOCK / RATE),
+    "one sample past a block": lambda: voice(2, (audio.BLOCK + 1) / RATE),
     "one second": lambda: voice(3, 1),
     "noise": lambda: np.random.default_rng(0).normal(0, 0.1, 40_000).astype(np.float32),
     "clipped": lambda: np.clip(30 * voice(4, 2), -1, 1),
     "offset": lambda: voice(5, 2.5) + 0.3,
     "a gap of zeros": lambda: np.concatenate([voice(6, 1), np.zeros(40_000, np.float32), voice(7, 1)]),
-    "loudest in the dropped end": lambda: np.concatenate([1e-3 * voice(8, 9.5), 5 * voice(9, 0.01)]),
+    "loudest in the dropped end": lambda: np.concatenate([1e-3 * voice(8, 17.5), 5 * voice(9, 0.01)]),
 }
 
 
@@ -153,7 +153,7 @@ def test_rows_grow_louder_with_the_recording(tmp_path):
     ],
 )
 def test_files_and_segments_decode_as_in_librosa(tmp_path, name, subtype, rate, channels):
-    sound = np.stack([voice(channel, 9.001, rate) for channel in range(channels)], axis=1)
+    sound = np.stack([voice(channel, 17.001, rate) for channel in range(channels)], axis=1)
     path = wav(tmp_path / name, sound, rate, subtype)
     whole = soundfile.read(path, dtype="float32", always_2d=True)[0].mean(1)
     np.testing.assert_allclose(

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -168,8 +169,9 @@ def test_digests_follow_contents_and_not_places(folder, store, tmp_path):
     assert subject_digests(dataclasses.replace(manifest, recordings=cut), None)["ann"] != digests["ann"]
 
 
-def test_the_store_remembers_digests(folder, store, monkeypatch):
+def test_the_cache_is_private_and_remembers_digests(folder, store, monkeypatch):
     extract(listing(folder), PAPER, store)
+    assert not [path for path in store.rglob("*") if path.stat().st_mode & 0o077]
     digests = subject_digests(listing(folder), None)
     monkeypatch.setattr(inventory, "_seen", {})
     monkeypatch.delattr("hashlib.file_digest")
@@ -186,7 +188,8 @@ from pathlib import Path
 from gbvvc_jax.features.extract import extract
 here, folder, store, fatal, number = sys.argv[1:]
 def watch(event, arguments):
-    if event == "os.rename" and str(arguments[1]).endswith(fatal):
+    written = arguments[0] if event == "open" and "w" in str(arguments[1]) else ""
+    if str(arguments[1] if event == "os.rename" else written).endswith(fatal):
         os.kill(os.getpid(), int(number))
 shared = runpy.run_path(here)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
@@ -209,7 +212,7 @@ def test_a_killed_extraction_resumes_to_the_same_rows(folder, store, decoded, fa
     assert python(EXTRACT, __file__, folder, store, fatal, int(number)).returncode == -number
     with pytest.raises(InputError):
         read_store(store)
-    saved = len(list(store.glob("cache/*.npz")))
+    saved = sum(map(zipfile.is_zipfile, store.glob("cache/*.npz")))
     corpus = extract(listing(folder), PAPER, store)
     assert len(decoded) == 3 - saved and (saved == 3 or fatal != stores.COMPLETE)
     assert_same(corpus, extract(listing(folder), PAPER, None))

@@ -18,7 +18,7 @@ from gbvvc_jax.errors import InputError
 Samples = NDArray[np.float32]
 
 RATE = 16_000
-BLOCK = 8 * RATE
+BLOCK = 16 * RATE
 _ENDLESS = 2**62
 
 # Containers only: FFmpeg would also follow playlists, which name other files and hosts.
@@ -65,8 +65,8 @@ def read_header(path: Path) -> tuple[float, int]:
     with _open_ffmpeg(path) as (container, stream):
         if container.duration is None:  # as browsers record
             last = max((packet.pts or 0 for packet in container.demux(stream)), default=0)
-            return float(last * stream.time_base), stream.rate
-        return container.duration / 1e6, stream.rate
+            return float(last * stream.time_base), stream.codec_context.sample_rate
+        return container.duration / 1e6, stream.codec_context.sample_rate
 
 
 def decode(recording: Recording, rate: int) -> Iterator[Samples]:

@@ -23,10 +23,10 @@ NAMES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in
 # librosa.filters.mel(sr=16000, n_fft=320), saved because importing librosa takes seconds.
 with np.load(Path(__file__).with_name("mel_filters.npz")) as _saved:
     MEL = _saved["mel"]
-# Each band touches a few bins, so four small products do the work of the whole one.
+# Each band touches a few bins, so eight small products do the work of the whole one.
 _MEL_PIECES = [
     (bands, slice(bins[0], bins[-1] + 1))
-    for bands in (slice(start, start + 32) for start in range(0, len(MEL), 32))
+    for bands in (slice(start, start + 16) for start in range(0, len(MEL), 16))
     for bins in [np.flatnonzero(MEL[bands].any(0))]
 ]
 # The DCT of natural logarithms, scaled to that of decibels.

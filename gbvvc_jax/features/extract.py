@@ -96,16 +96,15 @@ def _gather(
     def compute(subject: int) -> None:
         parts[subject] = part = Part(*extractor(missing[subject]))
         if (cache := caches[subject]) and part.rows is not None:
-            with files.replacing(cache, "wb") as file:
-                outcomes = json.dumps([vars(outcome) for outcome in part.outcomes]).encode()
-                np.savez(file, rows=part.rows, outcomes=np.frombuffer(outcomes, np.uint8))
+            _save(cache, part.outcomes, part.rows)
 
     if missing:
+        np.empty(30_000_000, np.uint8)  # once glibc has freed this much, it reuses our blocks' memory
         threads = min(cores(), int(HOURS_AT_ONCE * 3600 / max([1, *lengths])))
         with (
             terminal.progress("Checking audio" if doomed else "Features", sum(lengths)) as advance,
             threadpool_limits(1, "blas"),  # our threads fill the cores, and BLAS's would change the rounding
-            thread_pool(threads + 1) as subjects,  # these only wait for the workers and the disk
+            thread_pool(threads + 1) as subjects,  # these only wait for the workers
             thread_pool(threads) as workers,
         ):
             extractor = Extractor(inventory, settings, workers, advance, doomed)
@@ -117,9 +116,16 @@ def _gather(
     return [parts[subject] for subject in range(len(caches))]
 
 
+def _save(cache: Path, outcomes: Sequence[Outcome], rows: Samples) -> None:
+    """Without waiting for the disk: a torn archive fails its CRCs, and is computed again."""
+    text = json.dumps([vars(outcome) for outcome in outcomes]).encode()
+    cache.touch(0o600)
+    np.savez(cache, rows=rows, outcomes=np.frombuffer(text, np.uint8))
+
+
 def _load(cache: Path) -> Part | None:
     try:
-        with cache.open("rb") as file, np.load(file) as saved:  # the archive checks its own CRCs
+        with cache.open("rb") as file, np.load(file) as saved:
             return Part([Outcome(**each) for each in json.loads(saved["outcomes"].tobytes())], saved["rows"])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
