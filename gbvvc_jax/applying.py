@@ -1,6 +1,7 @@
 """Using a trained model on new recordings or tables."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,15 @@ from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation.accuracy import vote
-from gbvvc_jax.loading import to_corpus
+from gbvvc_jax.loading import open_source, to_corpus
 from gbvvc_jax.model.trained import Model
+
+
+def new_source(model: Model, config: ConfigDict) -> Manifest | Corpus:
+    """New subjects need no labels, and a table of them need only hold the model's columns."""
+    if not config.data.path:
+        raise InputError("give the path of recordings, a manifest or a table")
+    return open_source(config, Path(), labelled=False, feature_names=model.feature_names)
 
 
 def rows_for(model: Model, source: Manifest | Corpus) -> Corpus:
@@ -63,3 +71,7 @@ def per_subject(model: Model, corpus: Corpus, per_row: NDArray[np.float32]) -> d
 
 def probability_names(model: Model) -> list[str]:
     return [f"p_{label}" for label in model.classes]
+
+
+def embedding_names(embeddings: NDArray[np.float32]) -> list[str]:
+    return [f"z{number}" for number in range(embeddings.shape[1])]

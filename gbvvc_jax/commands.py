@@ -8,7 +8,8 @@ from ml_collections import ConfigDict
 from gbvvc_jax import files, runtime
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.loading import open_source, store_of, to_corpus
+from gbvvc_jax.features.store import write_store
+from gbvvc_jax.loading import open_with_any_classes, store_of, to_corpus
 from gbvvc_jax.report.summary import summary
 from gbvvc_jax.report.tables import write_rows
 from gbvvc_jax.terminal import say
@@ -37,17 +38,16 @@ def run(request: Request) -> int:
 
 
 def features(request: Request) -> int:
-    from gbvvc_jax.features import store as stores
-
     config, workdir = request.config, Workdir(request.workdir)
     output, labels = _outputs(request, "subjects") if request.output else (None, None)
-    store = store_of(config, workdir.store)
+    store = store_of(config) or workdir.store
     with workdir.claimed():
-        source = open_source(config, workdir.cohort, labelled=True)
+        source = open_with_any_classes(config, workdir.cohort)
         corpus = to_corpus(source, config.features, None if workdir.owns(store) else store)
         if workdir.owns(store):
             workdir.check_rows(corpus)
-        stores.write_store(store, corpus)
+        elif corpus is source:
+            write_store(store, corpus)
     say(
         "\n".join(
             [*corpus.notes, f"{len(corpus.features):,} rows of {len(corpus.subjects.ids)} subjects: {store}"]
@@ -82,21 +82,20 @@ def embed(request: Request) -> int:
     (output,) = _outputs(request)
     model, corpus = _model_and_rows(request)
     embeddings = applying.embeddings(model, corpus)
-    write_rows(output, corpus, [f"z{number}" for number in range(embeddings.shape[1])], embeddings)
+    write_rows(output, corpus, applying.embedding_names(embeddings), embeddings)
     say(f"Wrote {output}. Embeddings are not anonymous: guard them like the recordings.")
     return 0
 
 
 def _model_and_rows(request: Request) -> tuple["Model", Corpus]:
-    from gbvvc_jax.applying import rows_for
+    from gbvvc_jax.applying import new_source, rows_for
     from gbvvc_jax.model_files import load_model
 
-    if not request.model or not request.config.data.path:
-        raise InputError("give --model=DIR and the path of recordings, a manifest or a table")
+    if not request.model:
+        raise InputError("give --model=DIR")
     runtime.start(request.config.runtime)
     model = load_model(request.model)
-    source = open_source(request.config, Path(), labelled=False, feature_names=model.feature_names)
-    corpus = rows_for(model, source)
+    corpus = rows_for(model, new_source(model, request.config))
     for note in (*corpus.notes, *["This model was trained on SYNTHETIC voices."] * model.synthetic):
         say(note)
     return model, corpus

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something that the user can put right. The command line prints it without a traceback."""
 
 
+class NoClassesError(InputError):
+    """The data does not say who is in which class. Training needs that; extracting features does not."""
+
+
 def refuse(problems: Sequence[str]) -> None:
     """Raise one error that lists every problem, if there is any."""
     if len(problems) == 1:

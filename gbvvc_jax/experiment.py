@@ -42,10 +42,10 @@ def run(config: ConfigDict, path: Path, corpus: Corpus | None = None) -> dict[st
 
 
 def _prepare(config: ConfigDict, workdir: Workdir, given: Corpus | None) -> Path | None:
-    """The store to train from, or None if this very run is finished. Another run's folder is left untouched."""
+    """The store to train from, or None if this very run is finished. Another run is left untouched."""
     workdir.check_config(config)
     source = given or open_source(config, workdir.cohort)
-    store, audio = store_of(config, workdir.store), None
+    store, audio = store_of(config) or workdir.store, None
     if isinstance(source, Manifest):
         from gbvvc_jax.features.extract import subject_digests
 

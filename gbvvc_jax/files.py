@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from gbvvc_jax.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
-# Text that a spreadsheet would run as a formula, and such text after apostrophes, so that escaping is reversible.
+# Text that a spreadsheet would run as a formula, also after apostrophes, so that escaping can be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -26,6 +26,12 @@ def private_folder(path: Path) -> Path:
     path.mkdir(parents=True, exist_ok=True)
     path.chmod(0o700)
     return path
+
+
+def unwritable(what: Path | str, error: Exception) -> OSError:
+    """Name the place, which a full disk's own error does not."""
+    reason = getattr(error, "strerror", None) or str(error).partition(" [")[0]
+    return OSError(f"cannot write {what}: {reason}. What was saved before is intact")
 
 
 @contextmanager
@@ -40,6 +46,8 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
             file.flush()
             os.fsync(file.fileno())
         Path(partial).replace(path)
+    except OSError as error:
+        raise unwritable(path, error) from error
     finally:
         Path(partial).unlink(missing_ok=True)
 

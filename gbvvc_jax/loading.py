@@ -1,11 +1,14 @@
 """From `config.data` to a corpus. Audio libraries are imported only for audio."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
+from gbvvc_jax.corpus.checks import class_problems
 from gbvvc_jax.corpus.types import Corpus, Manifest
+from gbvvc_jax.errors import NoClassesError
 from gbvvc_jax.features.store import is_store, read_store
 
 
@@ -24,6 +27,18 @@ def open_source(
     return read_source(config.data, labelled=labelled, feature_names=feature_names)
 
 
+def open_with_any_classes(config: ConfigDict, cohort: Path) -> Manifest | Corpus:
+    """For features alone: labels are kept where there are any, and need not be enough to train on."""
+    try:
+        source = open_source(config, cohort)
+    except NoClassesError:
+        return open_source(config, cohort, labelled=False)
+    if isinstance(source, Corpus):
+        return source
+    too_few = tuple(class_problems(source.subjects))
+    return replace(source, problems=tuple(each for each in source.problems if not each.endswith(too_few)))
+
+
 def to_corpus(source: Manifest | Corpus, features: ConfigDict, store: Path | None) -> Corpus:
     if isinstance(source, Corpus):
         return source
@@ -32,5 +47,5 @@ def to_corpus(source: Manifest | Corpus, features: ConfigDict, store: Path | Non
     return extract(source, features, store)
 
 
-def store_of(config: ConfigDict, default: Path) -> Path:
-    return Path(config.features.store).expanduser() if config.features.store else default
+def store_of(config: ConfigDict) -> Path | None:
+    return Path(config.features.store).expanduser() if config.features.store else None

@@ -20,6 +20,7 @@ flags:
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -90,24 +91,25 @@ def _field_help() -> list[str]:
     return [f"  --config.{name}={field.default!r}\n      {field.meaning}" for name, field in FIELDS.items()]
 
 
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds like Ctrl-C."""
-
-
-def _terminate(*_: object) -> NoReturn:
-    raise Terminated
-
-
 def cli() -> NoReturn:
     os.umask(0o077)  # libraries write files too
-    signal.signal(signal.SIGTERM, _terminate)
+    signals: list[int] = []
+
+    def stop(number: int, _: object) -> NoReturn:
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
     try:
         sys.exit(main(sys.argv[1:]))
-    except (InputError, OSError) as error:
-        status, message = 2 if isinstance(error, InputError) else 1, f"error: {error}"
-    except KeyboardInterrupt as stop:
-        status = 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
-        message = "stopped; the same command goes on from here"
+    except (Exception, KeyboardInterrupt) as error:
+        if signals or isinstance(error, KeyboardInterrupt):  # an interrupted import raises ImportError
+            status, message = 128 + max(signals, default=signal.SIGINT), "stopped; the same command goes on"
+        elif isinstance(error, InputError | OSError):
+            status, message = 2 if isinstance(error, InputError) else 1, f"error: {error}"
+        else:
+            status, message = 1, traceback.format_exc()
     print(f"gbvvc: {message}", file=sys.stderr, flush=True)
     os._exit(status)  # a normal exit would wait minutes for the other processes of a cluster
 

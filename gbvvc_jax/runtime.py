@@ -5,7 +5,9 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
+import filelock
 from ml_collections import ConfigDict
 
 from gbvvc_jax import files
@@ -19,7 +21,7 @@ def cores() -> int:
 
 
 def start(runtime: ConfigDict) -> None:
-    """One CPU device per core, and a private cache of compiled programs. The user's own JAX settings stand."""
+    """One CPU device per core, and a private cache of compiled programs. The user's JAX settings stand."""
     import jax
     import platformdirs
 
@@ -32,9 +34,18 @@ def start(runtime: ConfigDict) -> None:
     if not jax.config.values["jax_compilation_cache_dir"]:
         with suppress(OSError):  # a read-only home costs only time
             cache = files.private_folder(platformdirs.user_cache_path("gbvvc-jax") / "compiled")
+            _drop_torn_entries(cache)
             jax.config.update("jax_compilation_cache_dir", str(cache))
             jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _drop_torn_entries(cache: Path) -> None:
+    """JAX never repairs an entry that a kill or a full disk cut short. Only whole ones have an `-atime`."""
+    with filelock.FileLock(cache / ".lockfile", timeout=10):
+        for entry in cache.glob("*-cache"):
+            if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
+                entry.unlink()
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[[fl
         speed_estimate_period=600,
         disable=not console.is_terminal,
     )
-    task_id = bar.add_task(title, total=total, completed=done)
+    task_id = bar.add_task(title, total=total, completed=int(done))
     task, logged = bar.tasks[0], time.monotonic()
 
     def advance(amount: float) -> None:

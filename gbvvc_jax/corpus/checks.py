@@ -33,6 +33,8 @@ def class_problems(subjects: Subjects) -> list[str]:
     members: dict[str, list[str]] = {}
     for subject, label in zip(subjects.ids, subjects.labels, strict=True):
         members.setdefault(label, []).append(subject)
+    if members.keys() == {""}:
+        return ["the features were extracted without classes: extract them again with data.label"]
     if len(members) < 2:
         found = f"every subject is of class {subjects.labels[0]!r}" if members else "no subject is left"
         return [f"{found}, but training needs two classes: check data.label"]

@@ -13,7 +13,7 @@ from gbvvc_jax.corpus.formats import read_sheet, read_text
 from gbvvc_jax.corpus.manifest import check_count
 from gbvvc_jax.corpus.people import second_table_labels
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet
-from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.errors import InputError, NoClassesError, refuse
 
 _WEMAC_FILE = re.compile(r"([^.].*)_(VIDEO_\d+)\.csv", re.IGNORECASE)
 _WEMAC_CLASSES = {"G": "VVG", "V": "noVVG"}
@@ -30,7 +30,7 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
     depth = int(needs_class) if data.subject_pattern else 2 if needs_class or max(map(len, parts)) > 1 else 1
     if shallow := [file for file, folders in zip(files, parts, strict=True) if len(folders) < depth]:
         layout = "<class>/" if data.subject_pattern else "<class>/<subject>/" if depth == 2 else "<subject>/"
-        raise InputError(
+        raise (NoClassesError if needs_class else InputError)(
             f"{folder}: whose recording is {listed(shallow, 3)}? Lay files out as {layout}*.wav, take IDs "
             "from their names with data.subject_pattern, or write a manifest"
         )

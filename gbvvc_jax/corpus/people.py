@@ -16,7 +16,7 @@ from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.sheet import LABEL, MISSING, PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
 from gbvvc_jax.corpus.types import Subjects
-from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.errors import InputError, NoClassesError, refuse
 
 
 class People(NamedTuple):
@@ -53,7 +53,9 @@ def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
     second = _second_table(data)
     holder = second if second and _second_label(second, data) else sheet
     what = f"column {data.label!r}" if data.label else "column of classes"
-    label = label_column(holder, data) or sheet.lacks(what, "data.label")
+    label = label_column(holder, data) or sheet.lacks(
+        what, "data.label", InputError if data.label else NoClassesError
+    )
     own_label = sheet.lookup(label)
     if data.ids_per_class and own_label:
         ids = _told_apart(ids, sheet.text(own_label))

@@ -15,7 +15,7 @@ from gbvvc_jax.corpus.manifest import audio_column, locate, read_manifest
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet, key
 from gbvvc_jax.corpus.table import read_table
 from gbvvc_jax.corpus.types import Corpus, Manifest
-from gbvvc_jax.errors import InputError
+from gbvvc_jax.errors import InputError, NoClassesError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +45,7 @@ def read_source(
         path /= "manifest.csv"
     if path.suffix.lower() in AUDIO_SUFFIXES:
         if labelled:
-            raise InputError(f"data.path: {path} is one recording; training needs a manifest or a folder")
+            raise NoClassesError(f"data.path: {path} is one recording; training needs a manifest or a folder")
         sheet = Sheet.of(path.name, {"path": [path.name], "subject": [path.stem]}, [path.name])
         return read_manifest(sheet, [path.parent], data, labelled)
     sheet = read_sheet(path, data)

@@ -98,8 +98,8 @@ class Sheet:
         names = [name.strip() for name in wanted.split(",") if name.strip()]
         return {self.lookup(name) or self.lacks(f"column {name!r}", flag) for name in names}
 
-    def lacks(self, what: str, flag: str) -> Any:
-        raise InputError(
+    def lacks(self, what: str, flag: str, error: type[InputError] = InputError) -> Any:
+        raise error(
             f"{self.name} has no {what}: set {flag} to a name, or to a number counted from 1. "
             f"Its columns are {listed(self.table.column_names, 12)}"
         )

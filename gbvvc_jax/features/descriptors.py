@@ -20,9 +20,10 @@ PITCH_BINS = 80  # below 4000 Hz
 DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 NAMES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in DESCRIPTORS)
 
-# librosa.filters.mel(sr=16000, n_fft=320), saved because importing librosa takes seconds.
-with np.load(Path(__file__).with_name("mel_filters.npz")) as _saved:
-    MEL = _saved["mel"]
+# librosa's filter bank, saved because importing librosa takes seconds.
+_BAND, _BIN, _WEIGHT = np.loadtxt(Path(__file__).with_name("mel_filters.txt"), unpack=True)
+MEL = np.zeros((128, BINS), np.float32)
+MEL[_BAND.astype(int), _BIN.astype(int)] = _WEIGHT
 # Each band touches a few bins, so eight small products do the work of the whole one.
 _MEL_PIECES = [
     (bands, slice(bins[0], bins[-1] + 1))

@@ -114,7 +114,7 @@ def _write_array(path: Path, array: np.ndarray) -> None:
     try:
         _open_array(path, create=True, metadata=metadata).write(array).result()
     except ValueError as error:  # how tensorstore reports a full disk
-        raise OSError(f"cannot write {path}: {str(error).partition(' [')[0]}") from error
+        raise files.unwritable(path, error) from error
     for entry in (path, *path.rglob("*")):
         entry.chmod(0o700 if entry.is_dir() else 0o600)
 

@@ -1,16 +1,16 @@
 """Spreading work over the cores with threads. NumPy and the decoders release the GIL, and nothing forks."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+
+from gbvvc_jax import runtime
 
 MOST_THREADS = 16
 
 
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, MOST_THREADS)
+    return min(runtime.cores(), MOST_THREADS)
 
 
 @contextmanager

@@ -10,10 +10,10 @@ RIDGE = 1e-5
 
 
 def moments(x: Array, real: Array) -> tuple[Array, Array]:  # [rows, width], bool [rows] -> [1, width] twice
-    """Mean and scale of the real rows. The scale's floor is relative, so shrinking an embedding hides nothing."""
+    """Mean and scale of the real rows. The floor is relative, so shrinking an embedding hides nothing."""
     mean = x.mean(0, where=real[:, None], keepdims=True)
     variance = jnp.square(x - mean).mean(0, where=real[:, None], keepdims=True)
-    return mean, jnp.sqrt(variance + 1e-4 * variance.mean() + 1e-30)
+    return mean, jnp.sqrt(variance + 1e-5 * variance.max() + 1e-30)
 
 
 def shrunk_covariance(residuals: Array, count: Array) -> Array:  # [rows, width] with zeros as padding

@@ -42,7 +42,7 @@ def write_results(table: RunTable, workdir: Workdir) -> None:
     results = {
         "format_version": FORMAT_VERSION,
         "synthetic": corpus.synthetic,
-        "partial": len(scored) < len(subjects.ids) or len(folds) == len(records),
+        "partial": len(scored) < len(subjects.ids) or bool(table.config.split.limit),
         "subjects": len(subjects.ids),
         "scored_subjects": len(scored),
         "rows": len(corpus.features),

@@ -32,8 +32,8 @@ def save(folder: Path, wave: Mapping[int, Progress]) -> Path:
     try:
         _checkpointer().save(partial / "checkpoint", tree)
         return (partial / "checkpoint").rename(folder / f"{PREFIX}{name}")
-    except ValueError as error:  # how tensorstore reports a full disk
-        raise OSError(f"cannot write a checkpoint in {folder}: {str(error).partition(' [')[0]}") from error
+    except (OSError, ValueError) as error:  # tensorstore reports a full disk as a ValueError
+        raise files.unwritable(f"a checkpoint in {folder}", error) from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 

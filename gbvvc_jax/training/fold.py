@@ -74,7 +74,7 @@ def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> d
             "probabilities": _in_blocks(lambda rows: jax.nn.softmax(apply_head(embed(rows))), run.held_out)
         }
     encoder = _frozen_encoder(learner, head, data, run, state)
-    attackers = {"right": apply_head}
+    attackers: dict[str, Callable[[Array], Array]] = {"right": apply_head}
     if head == "probe":
         speakers = data.subject[run.training.index]
         weights, offsets = fit_lda(encoder.training, speakers, _real(run.training), learner.speakers)

@@ -73,7 +73,7 @@ class Learner(NamedTuple):
     def step(
         self, kind: Pass, run: Run, blocks: dict[str, Block], inputs: Array, speakers: Array, rate: Array
     ) -> tuple[dict[str, Block], Losses]:
-        """One batch: the blocks that `kind` trains, updated. `inputs` are embeddings if the encoder is frozen."""
+        """The blocks that `kind` trains, after one batch. Under a frozen encoder, inputs are embeddings."""
 
         def objective(params: dict[str, Any]) -> tuple[Array, tuple[Losses, dict[str, Variables]]]:
             statistics = {}

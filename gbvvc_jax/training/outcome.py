@@ -23,18 +23,19 @@ def conclude(table: RunTable, run: Run, finished: Progress) -> Outcome:
     """Strip the padding from a run's scores, and tell whether they can be trusted."""
     held_out, validation = run.held_out.size, run.validation.size
     record: Arrays = {"rows": run.held_out.index[:held_out]}
-    healthy = all(np.isfinite(array).all() for array in finished.state.values())
+    checks = [np.isfinite(array).all() for array in finished.state.values()]
     for name, array in finished.record.items():
         if name.endswith("probabilities"):
             record[name] = array[:held_out]
-            healthy = healthy and np.isfinite(record[name]).all()
+            checks.append(np.isfinite(record[name]).all())
         elif name.endswith("right"):
-            record[name.removesuffix("right") + "accuracy"] = (
-                array[:validation].mean() if validation else np.nan
-            )
+            accuracy = array[:validation].mean() if validation else np.nan
+            record[name.removesuffix("right") + "accuracy"] = np.array(accuracy)
         else:
             record[name] = array
-            healthy = healthy and ("validation" in name or (array < DIVERGED_LOSS).all())
+            if "validation" not in name:
+                checks.append((array < DIVERGED_LOSS).all())
+    healthy = all(checks)
     record["failed"] = np.array(not healthy)
     return Outcome(record, _model(table, run, finished.state) if healthy else None)
 

@@ -14,7 +14,8 @@ MEMORY_SHARE = 0.6
 CPU_COMPILER_OPTIONS = {
     "xla_cpu_multi_thread_eigen": False,  # each core has its own run
     "xla_cpu_copy_insertion_use_region_analysis": True,  # updates weights in place
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",  # small sums are faster inline
+    # Only products go to the kernel library: small sums are faster inline.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
 

@@ -77,6 +77,19 @@ class Trainer:
     def __exit__(self, *_: object) -> None:
         self._compilers.shutdown(cancel_futures=True)
 
+    def wait_for_compiling(self) -> None:
+        for program in self.programs.values():
+            program.result()
+
+    def train(self, numbers: Sequence[int]) -> dict[int, Progress]:
+        """These runs from start to end, with no stops."""
+        finished: dict[int, Progress] = {}
+        for wave in self.waves(numbers):
+            while not wave.done:
+                wave.advance()
+            finished |= wave.progress()
+        return finished
+
     def work(self, position: Position) -> float:
         """The work behind a run at this position, in arbitrary units."""
         epochs = [phase.epochs for _, phase in self.phases[: position.phase]] + [position.epoch]
