@@ -1,0 +1,58 @@
+"""Check the default backend against the CPU, then time it. No audio library is needed.
+
+    python benchmarks/accelerator.py [STORE] [--precision=highest]
+
+Without a feature store it uses synthetic rows of the paper's size.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+from gbvvc_epoch import fold_epoch, random_corpus
+
+from gbvvc_jax import runtime
+from gbvvc_jax.config import load_config
+from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.features.store import read_store
+from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.training.splits import plan_runs
+from gbvvc_jax.training.trainer import Trainer
+
+TOLERANCE = 0.01
+
+
+def disagreement(corpus: Corpus, precision: str) -> float:
+    """The largest gap in held-out probabilities after an epoch a phase: vmapped here, alone on the CPU."""
+    results = []
+    for devices, width in ((jax.local_devices()[:1], 2), (jax.local_devices(backend="cpu")[:1], 1)):
+        config = load_config(
+            "final", {"train.epochs": 1, "runtime.width": width, "train.precision": precision}
+        )
+        phases = {name: protocol(config)[name] for name in ("icm", "ism", "dam")}
+        with Trainer(plan_runs(corpus, config), phases, 2, devices) as trainer:
+            records = [each.record for each in trainer.train([0, 1]).values()]
+        results.append([record[f"{model}.probabilities"] for record in records for model in ("icm", "dam")])
+    return float(np.abs(np.subtract(*results)).max())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("store", nargs="?", type=Path)
+    parser.add_argument("--precision", default="highest", help="train.precision")
+    arguments = parser.parse_args()
+    runtime.start(load_config().runtime)
+    corpus = read_store(arguments.store) if arguments.store else random_corpus()
+    print(f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}, {len(corpus.features):,} rows")
+    gap = disagreement(corpus, arguments.precision)
+    print(f"Largest difference from the CPU in a probability: {gap:.1e} (allowed: {TOLERANCE})", flush=True)
+    print(f"Seconds per fold-epoch of released.py: {fold_epoch(corpus, arguments.precision):.4f}")
+    sys.exit(0 if gap <= TOLERANCE else 1)
+
+
+if __name__ == "__main__":
+    main()
