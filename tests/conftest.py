@@ -1,7 +1,23 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
+
+from gbvvc_jax import config, runtime
+
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_compilation_cache(tmp_path_factory):
+    """Shared by the tests and the programs that they start, and by nothing else."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["XDG_CACHE_HOME"] = str(
+        (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    )
+    runtime.start(config.defaults().runtime)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,117 @@
+"""Real processes that are stopped, killed, starved of disk and run side by side."""
+
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from small import command, flags, gbvvc
+
+LOCAL = Path(__file__).parents[1] / "launch" / "local.sh"
+COHORT = {"cohort.subjects": 4, "cohort.recordings": 3, "cohort.seconds": 4, "runtime.cpu_devices": 1}
+EAGER = {"runtime.checkpoint_seconds": 0}
+RESULTS = ("subjects.csv", "predictions.csv", "curves.csv", "results.json")
+
+
+def arguments(workdir, changes=None):
+    return [f"--workdir={workdir}", *flags({**COHORT, **(changes or {})})]
+
+
+def start(workdir, changes=None):
+    return subprocess.Popen(command(*arguments(workdir, changes)), stderr=subprocess.PIPE, text=True)
+
+
+def wait_until_there(process, workdir, pattern):
+    deadline = time.monotonic() + 240
+    while not any(workdir.glob(pattern)):
+        assert process.poll() is None, process.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def finish(workdir, changes=None):
+    done = gbvvc(*arguments(workdir, changes))
+    assert done.returncode == 0, done.stderr
+    assert not (workdir / "checkpoints").exists()
+    return done.stderr
+
+
+def results(workdir):
+    return [(workdir / name).read_bytes() for name in RESULTS]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("undisturbed")
+    finish(workdir)
+    return results(workdir)
+
+
+def test_killed_while_extracting_checkpointing_and_between_folds(undisturbed, tmp_path):
+    for moment in ("cohort/*.wav", "features/cache/*.npz", "checkpoints/*.partial/*", "folds/002/*"):
+        with start(tmp_path, EAGER) as process:
+            wait_until_there(process, tmp_path, moment)
+            process.kill()
+    assert "resuming at" in finish(tmp_path)
+    assert results(tmp_path) == undisturbed
+
+
+def test_signals_and_a_full_disk_keep_the_work_for_any_number_of_devices(undisturbed, tmp_path):
+    seen = set()
+    for number, changes in ((signal.SIGTERM, {"runtime.cpu_devices": 2}), (signal.SIGINT, {})):
+        with start(tmp_path, changes) as process:
+            next(line for line in process.stderr if line.startswith("Training"))
+            process.send_signal(number)
+            assert "Traceback" not in process.stderr.read()
+        assert process.returncode == 128 + number
+        assert set(tmp_path.glob("checkpoints/wave-*")) - seen
+        seen = set(tmp_path.glob("checkpoints/wave-*"))
+
+    def no_room():  # Python ignores SIGXFSZ, so writing fails as it does on a full disk
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    done = gbvvc(*arguments(tmp_path, EAGER), preexec_fn=no_room)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "cannot write a checkpoint" in done.stderr.splitlines()[-1]
+    assert set(tmp_path.glob("checkpoints/wave-*")) == seen
+
+    assert "resuming at" in finish(tmp_path)
+    assert results(tmp_path) == undisturbed
+
+
+def test_two_processes_give_the_results_of_one(undisturbed, tmp_path):
+    environment = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port())}
+    launch = [LOCAL, "2", *arguments(tmp_path, EAGER)]
+    done = subprocess.run(launch, env=environment, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "Training 3 runs" in done.stderr and "Training 2 runs" in done.stderr
+    assert done.stderr.count("Positive class") == done.stdout.count("Subject accuracy") == 1
+    assert results(tmp_path) == undisturbed
+
+
+def test_losing_a_process_loses_no_finished_work(undisturbed, tmp_path):
+    cluster = {**EAGER, "runtime.coordinator": f"127.0.0.1:{free_port()}", "runtime.processes": 2}
+    with start(tmp_path, cluster) as leader, start(tmp_path, {**cluster, "runtime.process": 1}) as other:
+        try:
+            wait_until_there(other, tmp_path, "folds/002/record.npz")
+            other.kill()
+            wait_until_there(leader, tmp_path, "folds/005/record.npz")
+        finally:
+            other.kill()
+            leader.terminate()
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("folds/*/record.npz")}
+    assert len(written) == 4
+    finish(tmp_path)
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+    assert results(tmp_path) == undisturbed

@@ -1,0 +1,84 @@
+from collections import Counter
+
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+from small import small_config, small_corpus
+
+from gbvvc_jax.training.draws import draw
+from gbvvc_jax.training.splits import make_folds, plan_runs, validation_rows
+
+SEED = np.uint32([0, 0])
+
+
+def real(rows):
+    return rows.index[: rows.size]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_subject_or_recording_is_on_two_sides(seed):
+    random = np.random.default_rng(seed)
+    subjects, classes = int(random.integers(8, 20)), int(random.integers(2, 5))
+    corpus = small_corpus(subjects, classes, recordings=int(random.integers(1, 6)))
+    folds = int(random.choice([0, 2, 3, subjects]))
+    table = plan_runs(corpus, small_config({"seed": seed, "split.folds": folds}))
+    assert len(table) == (folds or subjects) + 1
+    assert sorted(np.concatenate(table.held_out)) == list(range(subjects))
+    for number, held_out in enumerate(table.held_out):
+        run = table[number]
+        training, validation, tested = real(run.training), real(run.validation), real(run.held_out)
+        assert sorted([*training, *validation, *tested]) == list(range(len(corpus.subject)))
+        assert set(corpus.subject[tested]) == set(held_out) == set(np.flatnonzero(~run.known))
+        assert not set(corpus.subject[run.training.index]) & set(held_out)  # padding included
+        assert not set(corpus.recording[training]) & set(corpus.recording[validation])
+        assert len(run.group_sizes) == classes and run.group_sizes.all()
+        np.testing.assert_allclose(run.mean[0], corpus.features[training].mean(0), atol=1e-5)
+        np.testing.assert_allclose(run.scale[0], corpus.features[training].std(0), rtol=1e-5)
+
+
+def test_folds_are_stratified():
+    subjects = small_corpus(23, 3).subjects
+    counts = np.array(
+        [np.bincount(subjects.class_numbers[fold], minlength=3) for fold in make_folds(subjects, 5, 0)]
+    )
+    assert np.ptp(counts, axis=0).max() <= 1 and np.ptp(counts.sum(1)) <= 1
+
+
+@pytest.mark.parametrize(("recordings", "kept"), [(1, 0), (2, 1), (3, 1), (5, 2), (10, 3), (15, 5), (20, 6)])
+def test_thirty_percent_of_recordings_validate(recordings, kept):
+    corpus = small_corpus(recordings=recordings)
+    chosen = validation_rows(corpus, 0.3, seed=1)
+    assert [len(set(corpus.recording[rows][chosen[rows]])) for rows in corpus.rows_by_subject()] == [kept] * 6
+
+
+def test_quarter_drops_training_rows_of_the_positive_class_only():
+    corpus = small_corpus(20, recordings=20)
+    whole, cut = (
+        plan_runs(corpus, small_config({"train.balance": balance}))[1] for balance in ("none", "quarter")
+    )
+    before, after = (np.bincount(corpus.subject[real(run.training)] % 2) for run in (whole, cut))
+    assert after[0] == before[0] and after[1] / before[1] == pytest.approx(0.75, abs=0.01)
+    np.testing.assert_array_equal(real(cut.held_out), real(whole.held_out))
+
+
+@pytest.mark.parametrize("sizes", [[1], [37], [5, 64], [1, 2, 30]])
+def test_groups_take_turns_and_use_every_row_before_any_twice(sizes):
+    drawn = np.asarray(draw(SEED, np.int32(3), np.int32(sizes), 200))
+    for group, size in enumerate(sizes):
+        own = drawn[group :: len(sizes)] - sum(sizes[:group])
+        for lap in own[: len(own) // size * size].reshape(-1, size):
+            assert sorted(lap) == list(range(size))
+    np.testing.assert_array_equal(draw(SEED, np.int32(3), np.int32(sizes), 77), drawn[:77])
+
+
+def test_every_order_is_equally_likely():
+    orders = np.asarray(
+        jax.vmap(lambda step: draw(SEED, step, np.int32([4]), 8))(np.arange(20_000, dtype=np.int32))
+    )
+    two_laps = Counter(map(bytes, orders))
+    assert len(two_laps) == 24**2
+    assert stats.chisquare(list(two_laps.values())).pvalue > 1e-3
+    long = np.asarray(draw(SEED, np.int32(0), np.int32([20_000]), 20_000))
+    assert abs(np.corrcoef(long[1:], long[:-1])[0, 1]) < 0.03
+    assert abs(np.corrcoef(long, np.arange(20_000))[0, 1]) < 0.03

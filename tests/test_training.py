@@ -1,0 +1,224 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from reference import Network, loss_gradient, rate_at
+from scipy.special import softmax
+from small import small_config, small_corpus, train
+
+from gbvvc_jax.config import load_config
+from gbvvc_jax.training import trainer as trainers
+from gbvvc_jax.training.draws import draw as plain_draw
+from gbvvc_jax.training.learner import Learner
+from gbvvc_jax.training.outcome import conclude
+from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.training.placement import Placement
+from gbvvc_jax.training.splits import plan_runs
+from gbvvc_jax.training.trainer import Trainer
+
+draw = jax.jit(plain_draw, static_argnums=3)
+
+
+class Reference:
+    """One fold, step by step. It shares only the first weights and the order of rows with the product."""
+
+    def __init__(self, table, number):
+        self.corpus, self.config, self.run = table.corpus, table.config, table[number]
+        self.start = Learner(self.config, 2, 6).initial_state(self.run.seed, 5)
+        self.networks = {
+            name: Network(self.config.model[name], self.start.blocks[name].variables, name != "encoder")
+            for name in ("encoder", "condition", "speaker")
+        }
+        self.rows, self.step = self.run.training.index[: self.run.training.size], 0
+        x = self.corpus.features.astype(float)
+        self.x = (x - x[self.rows].mean(0)) / x[self.rows].std(0)
+
+    def batches(self, size, occasion):
+        steps = -(-len(self.rows) // size)
+        return self.rows[draw(self.run.seed, np.int32(occasion), self.run.group_sizes, steps * size)].reshape(
+            -1, size
+        )
+
+    def sweep(self, head, size, encoder_learns, adversarial=False):
+        encoder, own, speaker = (self.networks[name] for name in ("encoder", head, "speaker"))
+        for rows in self.batches(size, self.step):
+            speakers, embedding = self.corpus.subject[rows], encoder.forward(self.x[rows], encoder_learns)
+            task = (self.run.known, speakers) if head == "speaker" else (np.ones(2, bool), speakers % 2)
+            d = own.backward((0.2 if adversarial else 1) * loss_gradient(own.forward(embedding, True), *task))
+            if adversarial:
+                targets = None if self.config.dam.adversary == "entropy" else speakers
+                d -= 0.8 * speaker.backward(
+                    loss_gradient(speaker.forward(embedding, False), self.run.known, targets)
+                )
+            encoder.backward(d)
+            for network in [own, encoder] if encoder_learns else [own]:
+                network.update(
+                    rate_at(self.step, self.config.optimizer), self.config.optimizer.name == "adam"
+                )
+            self.step += 1
+
+    def probe(self):
+        head = self.networks["probe"] = Network(self.config.model.speaker, self.start.new_head, True)
+        z = self.networks["encoder"].forward(self.x, False)
+        variance = z[self.rows].var(0)
+        z = (z - z[self.rows].mean(0)) / np.sqrt(variance + 1e-5 * variance.max())
+        batches = np.vstack([self.batches(16, -1 - epoch) for epoch in range(2)])
+        for step, rows in enumerate(batches):
+            head.backward(
+                loss_gradient(head.forward(z[rows], True), self.run.known, self.corpus.subject[rows])
+            )
+            head.update(1e-3 * (1 + np.cos(np.pi * step / len(batches))), adam=True)
+
+    def phase(self, name):
+        if name.endswith("probe"):
+            return self.probe()
+        if name == "usm":
+            self.networks["speaker"] = Network(self.config.model.speaker, self.start.new_head, True)
+        for _ in range(self.config.train.epochs):
+            if name == "dam":
+                self.sweep("speaker", 4, False)
+                self.sweep("condition", 4, True, adversarial=True)
+                self.sweep("condition", 4, True, adversarial=True)
+            else:
+                learns = name == "icm" or (name == "ism" and self.config.ism.train_encoder)
+                self.sweep("condition" if name == "icm" else "speaker", 8, learns)
+
+    def logits(self, head, rows):
+        return self.networks[head].forward(self.networks["encoder"].forward(self.x[rows], False), False)
+
+
+# Adam blows rounding up wherever the true gradient is zero, as it is for a bias before a normalization.
+ADAM = {"optimizer.name": "adam", "optimizer.rate": 2e-3, "model.encoder": "12,8", "model.speaker": "8"}
+OTHER_BRANCHES = {
+    **ADAM,
+    "dam.adversary": "cross_entropy",
+    "ism.train_encoder": False,
+    "train.balance": "none",
+}
+
+
+@pytest.mark.parametrize("changes", [{}, OTHER_BRANCHES])
+def test_every_phase_agrees_with_the_reference_and_frozen_blocks_stand_still(changes):
+    table = plan_runs(small_corpus(), small_config(changes))
+    reference, run, phases = Reference(table, 3), table[3], protocol(table.config)
+    moving = {
+        "icm": {"encoder", "condition"},
+        "ism": {"encoder", "speaker"} if table.config.ism.train_encoder else {"speaker"},
+        "dam": {"encoder", "condition", "speaker"},
+        "usm": {"speaker"},
+    }
+    with Trainer(table, phases, 1) as trainer:
+        (wave,) = trainer.waves([3])
+        for number, name in enumerate(phases):
+            before = wave.progress()[3].state
+            while wave.position.phase == number:
+                wave.advance()
+            reference.phase(name)
+            _, state, record = wave.progress()[3]
+            moved = {key.split(".")[1] for key in state if "." in key and (state[key] != before[key]).any()}
+            assert moved == moving[name] if name in moving else moved <= {"probe"}
+            assert state["step"] == reference.step
+            for block, network in reference.networks.items():
+                for (layer, leaf), expected in network.values.items():
+                    collection = "batch_stats" if leaf in ("mean", "var") else "params"
+                    ours = state[f"blocks.{block}.variables.{collection}.{layer}.{leaf}"]
+                    np.testing.assert_allclose(ours, expected, atol=5e-3 if block == "probe" else 2e-4)
+            if name in ("icm", "dam"):
+                expected = softmax(reference.logits("condition", table.corpus.subject == 3), axis=1)
+                np.testing.assert_allclose(
+                    record[f"{name}.probabilities"][: len(expected)], expected, atol=2e-4
+                )
+            if name in ("ism", "usm"):
+                rows = run.validation.index[: run.validation.size]
+                named = np.where(run.known, reference.logits("speaker", rows), -np.inf).argmax(1)
+                right = named == table.corpus.subject[rows]
+                np.testing.assert_array_equal(record[f"{name}.right"][: len(rows)], right)
+                assert record[f"{name}.curve.validation_accuracy"][-1] == pytest.approx(right.mean())
+
+
+def test_the_papers_learning_rate():
+    rates = Learner(load_config("final"), 2, 78).rate(np.int32([0, 5_000, 10_000, 110_000]))
+    np.testing.assert_allclose(rates, [1e-9, 5e-5, 1e-4, 1e-4 * 0.99**10], rtol=1e-2)
+    assert Learner(load_config("released"), 2, 78).rate(np.int32(10**6)) == pytest.approx(1e-4)
+
+
+@pytest.mark.parametrize(("balance", "width"), [("equal", 1), ("equal", 3), ("quarter", 1)])
+def test_the_held_out_subject_cannot_touch_her_fold(balance, width):
+    corpus, config = small_corpus(), small_config({"train.balance": balance, "runtime.width": width})
+    features = corpus.features.copy()
+    features[corpus.subject == 1] = np.random.default_rng(1).normal(size=(9, 5)) * 1e30
+    flipped = replace(corpus.subjects, labels=("a", "a", *corpus.subjects.labels[2:]))
+    changed = replace(corpus, features=features, subjects=flipped)
+    before, after = (
+        train(plan_runs(each, config), [0, 1, 2], jax.devices()[:1]) for each in (corpus, changed)
+    )
+    for name, array in before[1].state.items():
+        assert array.tobytes() == after[1].state[name].tobytes(), name
+    for name, array in before[1].record.items():
+        assert np.array_equal(array, after[1].record[name]) != name.endswith("probabilities"), name
+    assert any(not np.array_equal(array, after[0].state[name]) for name, array in before[0].state.items())
+
+
+@pytest.fixture(scope="module")
+def alone():
+    table = plan_runs(small_corpus(), small_config())
+    return train(table, range(7), jax.devices()[:1])
+
+
+@pytest.mark.parametrize(("devices", "width"), [(1, 3), (2, 1), (4, 1)])
+def test_a_fold_is_the_same_on_any_layout(alone, devices, width):
+    table = plan_runs(small_corpus(), small_config({"runtime.width": width}))
+    together = train(table, range(7), jax.devices()[:devices])
+    for number, expected in alone.items():
+        arrays = together[number].state | together[number].record
+        for name, array in (expected.state | expected.record).items():
+            if width == 1:
+                np.testing.assert_allclose(arrays[name], array, atol=1e-6, err_msg=name)
+            elif "probe" not in name:  # see ADAM
+                np.testing.assert_allclose(arrays[name], array, atol=1e-3, err_msg=name)
+        for name in ("icm", "ism", "usm"):
+            curve = f"{name}_probe.curve.probe_loss"
+            np.testing.assert_allclose(arrays[curve], expected.record[curve], atol=1e-3)
+
+
+def test_cutting_a_phase_into_calls_changes_no_bit(alone, monkeypatch):
+    monkeypatch.setattr(trainers, "CALL_SECONDS", 1e-9)
+    cut = train(plan_runs(small_corpus(), small_config()), [6])[6]
+    np.testing.assert_equal(cut._asdict(), alone[6]._asdict())
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "value"),
+    [
+        ("state", "blocks.encoder.variables.params.Dense_0.kernel", np.inf),
+        ("record", "dam.probabilities", np.nan),
+        ("record", "ism.curve.speaker_loss", np.nan),
+        ("record", "icm.curve.condition_loss", 1e9),
+    ],
+)
+def test_divergence_is_noticed(alone, part, name, value):
+    table, healthy = plan_runs(small_corpus(), small_config()), alone[0]
+    assert not conclude(table, table[0], healthy).record["failed"]
+    arrays = getattr(healthy, part)
+    broken = healthy._replace(**{part: {**arrays, name: np.full_like(arrays[name], value)}})
+    record, model = conclude(table, table[0], broken)
+    assert record["failed"] and model is None
+
+
+class Accelerator:
+    platform = "gpu"
+
+    def memory_stats(self):
+        return {"bytes_limit": 1000}
+
+
+@pytest.mark.parametrize(
+    ("devices", "bytes_per_run", "width"), [(1, 1, 79), (4, 1, 20), (1, 10, 40), (1, 5000, 1)]
+)
+def test_an_accelerator_takes_all_the_runs_that_fit_in_even_waves(devices, bytes_per_run, width):
+    assert Placement.choose(79, bytes_per_run, devices=[Accelerator()] * devices).width == width
+
+
+def test_a_cpu_takes_one_run_per_device():
+    assert (Placement.choose(79, 1).wave, Placement.choose(3, 1).wave) == (4, 3)
