@@ -1,6 +1,8 @@
 """Several processes through `jax.distributed`. They share a workdir, and exchange only short messages."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
@@ -9,6 +11,7 @@ from gbvvc_jax import runtime
 from gbvvc_jax.errors import InputError
 
 HEARTBEAT_SECONDS = 60
+FAREWELL_SECONDS = 20
 POLL_SECONDS = 0.1
 
 
@@ -27,19 +30,38 @@ class Cluster(NamedTuple):
 
     def hear(self, topic: str, rank: int = 0) -> str:
         """Wait for a message. Polling, unlike a barrier, has no deadline and lets signals through."""
-        while True:
-            messages = dict(self.client.key_value_dir_get("gbvvc"))
-            for key, message in messages.items():
-                if key.startswith("gbvvc/left/"):
-                    raise InputError(f"process {key.rpartition('/')[2]} stopped: {message}")
-            if f"gbvvc/{topic}/{rank}" in messages:
-                return str(messages[f"gbvvc/{topic}/{rank}"])
+        while not (departures := self.departures()):
+            if rank in (messages := self._messages(topic)):
+                return messages[rank]
             time.sleep(POLL_SECONDS)
+        raise InputError(f"process {min(departures)} stopped: {departures[min(departures)]}")
 
     def meet(self, topic: str) -> None:
         self.tell(topic)
         for rank in set(range(self.size)) - {self.rank}:
             self.hear(topic, rank)
+
+    @contextmanager
+    def leader_first(self, topic: str) -> Iterator[None]:
+        """The leader runs the block, then the others, and only then does anyone go on."""
+        if not self.leads:
+            self.hear(topic)
+        yield
+        self.meet(topic)
+
+    def leave(self, reason: str) -> None:
+        """JAX aborts every process when the leader's is gone, so it gives the others time to save."""
+        self.tell("left", reason)
+        deadline = time.monotonic() + FAREWELL_SECONDS
+        while self.leads and 0 < len(self.departures()) < self.size and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+
+    def departures(self) -> dict[int, str]:
+        return self._messages("left")
+
+    def _messages(self, topic: str) -> dict[int, str]:
+        told = self.client.key_value_dir_get(f"gbvvc/{topic}") if self.size > 1 else []
+        return {int(key.rpartition("/")[2]): message for key, message in told}
 
 
 def join(settings: ConfigDict) -> Cluster:

@@ -13,9 +13,10 @@ from gbvvc_jax.corpus.checks import check_corpus
 from gbvvc_jax.corpus.describe import describe, positive_class
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.features import store as stores
-from gbvvc_jax.loading import open_source, store_of, to_corpus
+from gbvvc_jax.loading import open_source, store_of, table_stamp, to_corpus
 from gbvvc_jax.terminal import say
-from gbvvc_jax.training.splits import check_folds, plan_runs
+from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.training.splits import RunTable, check_folds, plan_runs
 from gbvvc_jax.workdir import FORMAT_VERSION, Workdir, identify
 
 
@@ -30,6 +31,7 @@ def run(config: ConfigDict, path: Path, corpus: Corpus | None = None) -> dict[st
                 cluster.tell("store", str(store.absolute()) if store else "")
             else:
                 store = Path(told) if (told := cluster.hear("store")) else None
+                workdir.check_config(config)
             if store:
                 _train(config, workdir, stores.read_store(store), cluster)
             if not cluster.leads:
@@ -37,13 +39,16 @@ def run(config: ConfigDict, path: Path, corpus: Corpus | None = None) -> dict[st
             shutil.rmtree(workdir.checkpoints, ignore_errors=True)
             return files.read_versioned_json(workdir.results, FORMAT_VERSION)
     except BaseException as error:
-        cluster.tell("left", str(error) or "interrupted")
+        cluster.leave(str(error) or "interrupted")
         raise
 
 
 def _prepare(config: ConfigDict, workdir: Workdir, given: Corpus | None) -> Path | None:
     """The store to train from, or None if this very run is finished. Another run is left untouched."""
     workdir.check_config(config)
+    stamp = None if given else table_stamp(config)
+    if stamp and stamp == workdir.saved().get("stamp") and workdir.results.exists():
+        return None
     source = given or open_source(config, workdir.cohort)
     store, audio = store_of(config) or workdir.store, None
     if isinstance(source, Manifest):
@@ -64,7 +69,7 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Corpus | None) -> Path
     check_corpus(corpus)
     check_folds(config.split.folds, len(corpus.subjects.ids))
     say(describe(corpus, positive_class(corpus.subjects, config.data.positive), bool(config.data.positive)))
-    workdir.begin(config, corpus, audio)
+    workdir.begin(config, corpus, audio, None if audio else stamp)
     # The workdir keeps its own rows: a shared store may change under it.
     with stores.writing(workdir.store):
         stores.save(workdir.store, corpus)
@@ -77,8 +82,21 @@ def _train(config: ConfigDict, workdir: Workdir, corpus: Corpus, cluster: Cluste
     from gbvvc_jax.resumable import train_share
 
     table = plan_runs(corpus, config)
+    if cluster.leads:
+        _mention_warmup(table)
     train_share(table, workdir, cluster)
     cluster.meet("trained")
     if cluster.leads:
         write_results(table, workdir)
     cluster.meet("written")
+
+
+def _mention_warmup(table: RunTable) -> None:
+    """The paper's schedule counts steps, and was made for 36,528 rows."""
+    config = table.config
+    steps = protocol(config)["icm"].epochs * -(-int(table[0].training.size) // config.train.batch)
+    if steps < config.optimizer.warmup_steps:
+        say(
+            f"ICM ends after {steps:,} steps, within the warm-up of {config.optimizer.warmup_steps:,}, "
+            "so it may learn little: see optimizer.warmup_steps and optimizer.rate"
+        )

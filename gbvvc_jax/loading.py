@@ -49,3 +49,11 @@ def to_corpus(source: Manifest | Corpus, features: ConfigDict, store: Path | Non
 
 def store_of(config: ConfigDict) -> Path | None:
     return Path(config.features.store).expanduser() if config.features.store else None
+
+
+def table_stamp(config: ConfigDict) -> str | None:
+    """Changes whenever the files of a feature table may have, and spares reading a large one again."""
+    paths = [Path(given).expanduser() for given in (config.data.path, config.data.subjects) if given]
+    if not config.data.path or not all(path.is_file() for path in paths):
+        return None
+    return " ".join(f"{s.st_ino}:{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}" for s in map(Path.stat, paths))

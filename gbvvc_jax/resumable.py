@@ -18,9 +18,10 @@ from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
 
 def train_share(table: RunTable, workdir: Workdir, cluster: Cluster) -> None:
     share = range(cluster.rank, len(table), cluster.size)
-    pending = [number for number in share if not workdir.record(number).exists()]
-    begun = checkpoints.load(workdir.checkpoints)
-    cluster.meet("loaded")  # from here on, checkpoints come and go
+    finished = {number for number in range(len(table)) if workdir.record(number).exists()}
+    pending = [number for number in share if number not in finished]
+    with cluster.leader_first("checkpoints"):
+        begun = checkpoints.load(workdir.checkpoints, finished)
     if not pending:
         return
     files.private_folder(workdir.folds)
@@ -33,14 +34,20 @@ def train_share(table: RunTable, workdir: Workdir, cluster: Cluster) -> None:
             f"Training {len(share)} runs on {len(placement.devices)} x {placement.devices[0].device_kind}, "
             f"{placement.wave} at a time" + (f"; resuming at {done / whole / len(share):.0%}" if done else "")
         )
+
+        def must_leave() -> bool:
+            return bool(signals or cluster.departures())
+
         with progress("Training", whole * len(share), done) as advance:
             for wave in trainer.waves(pending, begun):
-                _train_wave(wave, workdir, signals, advance)
-                if signals:
+                _train_wave(wave, workdir, must_leave, advance)
+                if must_leave():
                     break
 
 
-def _train_wave(wave: Wave, workdir: Workdir, signals: list[int], advance: Callable[[float], None]) -> None:
+def _train_wave(
+    wave: Wave, workdir: Workdir, must_leave: Callable[[], bool], advance: Callable[[float], None]
+) -> None:
     trainer, saved_at = wave.trainer, time.monotonic()
     latest: Path | None = None
     while not wave.done:
@@ -48,7 +55,7 @@ def _train_wave(wave: Wave, workdir: Workdir, signals: list[int], advance: Calla
         wave.advance()
         advance((trainer.work(wave.position) - before) * len(wave.numbers))
         is_due = time.monotonic() - saved_at >= trainer.table.config.runtime.checkpoint_seconds
-        if (leaving := bool(signals)) or is_due:
+        if (leaving := must_leave()) or is_due:
             previous, latest = latest, checkpoints.save(workdir.checkpoints, wave.progress())
             saved_at = time.monotonic()
             if previous:

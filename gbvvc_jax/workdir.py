@@ -110,11 +110,11 @@ class Workdir:
         )
         return True
 
-    def begin(self, config: ConfigDict, corpus: Corpus, audio: Identity | None) -> None:
+    def begin(self, config: ConfigDict, corpus: Corpus, audio: Identity | None, stamp: str | None) -> None:
         """Bind the folder to this config and corpus, or check that it is."""
         rows = _identify_rows(corpus)
         if not self._check_subjects("rows", rows):
-            run = {"config": flatten(config), "versions": _versions(), "notes": corpus.notes}
+            run = {"config": flatten(config), "versions": _versions(), "notes": corpus.notes, "stamp": stamp}
             files.write_json(
                 self.run, {"format_version": FORMAT_VERSION, **run, "audio": audio, "rows": rows}
             )

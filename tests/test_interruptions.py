@@ -109,9 +109,33 @@ def test_losing_a_process_loses_no_finished_work(undisturbed, tmp_path):
             wait_until_there(leader, tmp_path, "folds/005/record.npz")
         finally:
             other.kill()
-            leader.terminate()
+            leader.kill()
     written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("folds/*/record.npz")}
     assert len(written) == 4
     finish(tmp_path)
     assert written == {path: path.stat().st_mtime_ns for path in written}
     assert results(tmp_path) == undisturbed
+
+
+def test_a_signal_to_one_process_makes_both_save_and_leave(tmp_path):
+    cluster = {"runtime.coordinator": f"127.0.0.1:{free_port()}", "runtime.processes": 2}
+    with start(tmp_path, cluster) as leader, start(tmp_path, {**cluster, "runtime.process": 1}) as other:
+        next(line for line in leader.stderr if line.startswith("Training"))
+        leader.terminate()
+        assert "process 0 stopped" in other.stderr.read()
+    assert (leader.returncode, other.returncode) == (143, 2)
+    assert len(list(tmp_path.glob("checkpoints/wave-*"))) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux")
+def test_a_torn_entry_leaves_the_compilation_cache(tmp_path):
+    cache = tmp_path / "gbvvc-jax" / "compiled"
+    cache.mkdir(parents=True)
+    for name in ("torn-cache", "whole-cache", "whole-atime"):
+        (cache / name).touch()
+    program = "from gbvvc_jax import config, runtime; runtime.start(config.defaults().runtime)"
+    subprocess.check_call(
+        [sys.executable, "-c", program], env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+    )
+    assert sorted(path.name for path in cache.glob("*-*")) == ["whole-atime", "whole-cache"]
+    assert cache.stat().st_mode & 0o777 == 0o700

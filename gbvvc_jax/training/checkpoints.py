@@ -3,7 +3,7 @@
 import logging
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from gbvvc_jax.training.trainer import Position, Progress
 
 FORMAT_VERSION = 1
 PREFIX = "wave-"
+PARTS = ("state", "record")
 
 
 def save(folder: Path, wave: Mapping[int, Progress]) -> Path:
@@ -40,24 +41,35 @@ def save(folder: Path, wave: Mapping[int, Progress]) -> Path:
 
 def discard(checkpoint: Path) -> None:
     """Rename it first, so that a half-deleted checkpoint is never read."""
-    shutil.rmtree(checkpoint.rename(checkpoint.with_name(f"old-{checkpoint.name}")))
+    shutil.rmtree(checkpoint.rename(checkpoint.with_name(f"old-{uuid.uuid4().hex}")), ignore_errors=True)
 
 
-def load(folder: Path) -> dict[int, Progress]:
-    """The furthest that each run has come."""
+def load(folder: Path, finished: Container[int]) -> dict[int, Progress]:
+    """The furthest that each unfinished run has come. All else in the folder is cleared away."""
     furthest: dict[int, Progress] = {}
-    for checkpoint in folder.glob(f"{PREFIX}*"):
-        try:
-            tree = _checkpointer().restore(checkpoint.absolute())
-        except (ValueError, OSError) as error:
-            raise InputError(f"{checkpoint} is damaged: delete it, and its folds start again") from error
-        files.check_version(checkpoint, int(tree["format_version"]), FORMAT_VERSION)
-        position = Position(*tree["position"].tolist())
-        for slot, number in enumerate(tree["numbers"].tolist()):
-            if number not in furthest or furthest[number].position < position:
-                own = ({name: x[slot] for name, x in tree[part].items()} for part in ("state", "record"))
-                furthest[number] = Progress(position, *own)
+    sources: dict[int, Path] = {}
+    for checkpoint in sorted(folder.glob(f"{PREFIX}*")):
+        for number, progress in _read(checkpoint).items():
+            if number not in finished and (
+                number not in furthest or furthest[number].position < progress.position
+            ):
+                furthest[number], sources[number] = progress, checkpoint
+    for spent in {*folder.glob("*/")} - {*sources.values()}:
+        discard(spent)
     return furthest
+
+
+def _read(checkpoint: Path) -> dict[int, Progress]:
+    try:
+        tree = _checkpointer().restore(checkpoint.absolute())
+    except (ValueError, OSError) as error:
+        raise InputError(f"{checkpoint} is damaged: delete it, and its folds start again") from error
+    files.check_version(checkpoint, int(tree["format_version"]), FORMAT_VERSION)
+    position = Position(*tree["position"].tolist())
+    return {
+        number: Progress(position, *({name: x[slot] for name, x in tree[part].items()} for part in PARTS))
+        for slot, number in enumerate(tree["numbers"].tolist())
+    }
 
 
 def _checkpointer() -> Any:
