@@ -50,11 +50,18 @@ class Cluster(NamedTuple):
         self.meet(topic)
 
     def leave(self, reason: str) -> None:
-        """JAX aborts every process when the leader's is gone, so it gives the others time to save."""
+        """JAX aborts all processes when one vanishes, so wait for the others to save, and part in order."""
+        if self.size == 1:
+            return
+        import jax
+
         self.tell("left", reason)
         deadline = time.monotonic() + FAREWELL_SECONDS
-        while self.leads and 0 < len(self.departures()) < self.size and time.monotonic() < deadline:
+        while len(self.departures()) < self.size:
+            if time.monotonic() > deadline:
+                return
             time.sleep(POLL_SECONDS)
+        jax.distributed.shutdown()
 
     def departures(self) -> dict[int, str]:
         return self._messages("left")

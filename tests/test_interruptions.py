@@ -1,7 +1,6 @@
 """Real processes that are stopped, killed, starved of disk and run side by side."""
 
 import os
-import resource
 import signal
 import socket
 import subprocess
@@ -11,6 +10,10 @@ from pathlib import Path
 
 import pytest
 from small import command, flags, gbvvc
+
+if sys.platform != "linux":
+    pytest.skip("needs Linux's signals and limits", allow_module_level=True)
+import resource
 
 LOCAL = Path(__file__).parents[1] / "launch" / "local.sh"
 COHORT = {"cohort.subjects": 4, "cohort.recordings": 3, "cohort.seconds": 4, "runtime.cpu_devices": 1}
@@ -78,12 +81,13 @@ def test_signals_and_a_full_disk_keep_the_work_for_any_number_of_devices(undistu
         assert set(tmp_path.glob("checkpoints/wave-*")) - seen
         seen = set(tmp_path.glob("checkpoints/wave-*"))
 
-    def no_room():  # Python ignores SIGXFSZ, so writing fails as it does on a full disk
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-    done = gbvvc(*arguments(tmp_path, EAGER), preexec_fn=no_room)
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert "cannot write a checkpoint" in done.stderr.splitlines()[-1]
+    with start(tmp_path, EAGER) as process:
+        next(line for line in process.stderr if line.startswith("Training"))
+        # Python ignores SIGXFSZ, so writing fails as it does on a full disk.
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, 100))
+        complaint = process.stderr.read()
+    assert process.returncode == 1 and "Traceback" not in complaint
+    assert "cannot write a checkpoint" in complaint.splitlines()[-1]
     assert set(tmp_path.glob("checkpoints/wave-*")) == seen
 
     assert "resuming at" in finish(tmp_path)
@@ -123,11 +127,11 @@ def test_a_signal_to_one_process_makes_both_save_and_leave(tmp_path):
         next(line for line in leader.stderr if line.startswith("Training"))
         leader.terminate()
         assert "process 0 stopped" in other.stderr.read()
+        assert "the same command goes on" in leader.stderr.read()
     assert (leader.returncode, other.returncode) == (143, 2)
     assert len(list(tmp_path.glob("checkpoints/wave-*"))) == 2
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux")
 def test_a_torn_entry_leaves_the_compilation_cache(tmp_path):
     cache = tmp_path / "gbvvc-jax" / "compiled"
     cache.mkdir(parents=True)
