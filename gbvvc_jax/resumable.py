@@ -55,7 +55,9 @@ def _train_wave(
         wave.advance()
         advance((trainer.work(wave.position) - before) * len(wave.numbers))
         is_due = time.monotonic() - saved_at >= trainer.table.config.runtime.checkpoint_seconds
-        if (leaving := must_leave()) or is_due:
+        if leaving := must_leave():
+            trainer.stop_compiling()  # it would slow the checkpoint down
+        if leaving or is_due:
             previous, latest = latest, checkpoints.save(workdir.checkpoints, wave.progress())
             saved_at = time.monotonic()
             if previous:

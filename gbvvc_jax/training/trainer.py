@@ -75,7 +75,10 @@ class Trainer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._compilers.shutdown(cancel_futures=True)
+        self.stop_compiling()
+
+    def stop_compiling(self) -> None:
+        self._compilers.shutdown(wait=False, cancel_futures=True)
 
     def wait_for_compiling(self) -> None:
         for program in self.programs.values():
