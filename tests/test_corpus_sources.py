@@ -10,7 +10,7 @@ import pytest
 
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.checks import check_corpus
-from gbvvc_jax.corpus.read import read_source
+from gbvvc_jax.corpus.read import read_frame, read_source
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
 
@@ -30,9 +30,9 @@ def write(name, text=""):
     Path(name).write_text(text, encoding="utf-8")
 
 
-def read(path, labelled=True, **flags):
+def read(path, labelled=True, classes=(), **flags):
     changes = {f"data.{name}": value for name, value in {"path": path, **flags}.items()}
-    return read_source(load_config("final", changes).data, labelled=labelled)
+    return read_source(load_config("final", changes).data, labelled=labelled, classes=classes)
 
 
 def manifest(text, **flags):
@@ -201,7 +201,7 @@ def test_class_folders():
     write("voices/healthy/s1/b.wav")
     assert "data.ids_per_class" in read("voices").problems[0]
     with pytest.raises(InputError, match="'s1' is in both als, healthy"):
-        read("voices", labelled=False)
+        read("voices", labelled=False, classes=("ALS", "healthy"))
     assert read("voices", ids_per_class=True).subjects.ids[:2] == ("als/s1", "healthy/s1")
     write("voices/als/loose.wav")
     with pytest.raises(InputError, match=r"whose recording is als/loose\.wav"):
@@ -218,6 +218,25 @@ def test_new_people():
         read("new/ana", labelled=False)
     assert read("new/ana", labelled=False, subject_pattern=r"^(\d)").subjects.ids == ("1", "2")
     assert not manifest("path,subject\na.wav,a\na.wav,b\n", labelled=False).problems
+
+
+def test_new_people_two_folders_deep():
+    for name in ("ana/may/1.wav", "ana/june/1.wav", "eva/july/1.wav"):
+        write(f"new/{name}")
+    with pytest.raises(InputError, match="which folder") as caught:
+        read("new", labelled=False, classes=("ana", "pd"))
+    first, second = re.findall(r"'(\^.*?)'", str(caught.value))
+    assert read("new", labelled=False, subject_pattern=first).subjects.ids == ("ana", "eva")
+    inner = read("new", labelled=False, subject_pattern=second)
+    assert inner.subjects.ids == ("ana/june", "ana/may", "eva/july")
+    assert read("new", labelled=False, classes=("Ana", "eva", "x")).subjects.ids == ("july", "june", "may")
+
+
+def test_a_frame_may_be_a_manifest():
+    expected = manifest(MANIFEST)
+    found = read_frame(pd.read_csv("m.csv").assign(duration=[5.1, 6.2, 7.3, 4.4]), load_config("final").data)
+    assert not found.problems
+    assert [(r.path, r.end) for r in found.recordings] == [(r.path, None) for r in expected.recordings]
 
 
 def test_kaldi_segments_and_commands():

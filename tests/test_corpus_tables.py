@@ -7,7 +7,7 @@ import pytest
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus import checks
 from gbvvc_jax.corpus.describe import describe, positive_class
-from gbvvc_jax.corpus.read import corpus_from_frame, read_source
+from gbvvc_jax.corpus.read import read_frame, read_source
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.files import write_csv
@@ -27,7 +27,7 @@ def read(path, **flags):
 
 
 def from_frame(frame, labelled=True, feature_names=None, **flags):
-    return corpus_from_frame(frame, settings(**flags), labelled=labelled, feature_names=feature_names)
+    return read_frame(frame, settings(**flags), labelled=labelled, feature_names=feature_names)
 
 
 def table(ids=IDS):

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from ml_collections import ConfigDict
 
-from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import read_sheet, read_text
 from gbvvc_jax.corpus.manifest import check_count
 from gbvvc_jax.corpus.people import second_table_labels
@@ -19,7 +20,7 @@ _WEMAC_FILE = re.compile(r"([^.].*)_(VIDEO_\d+)\.csv", re.IGNORECASE)
 _WEMAC_CLASSES = {"G": "VVG", "V": "noVVG"}
 
 
-def list_audio(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
+def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence[str]) -> Sheet:
     """`<class>/<subject>/` folders, or `<subject>/` folders where classes are not needed from them."""
     files, others = _walk(folder)
     if not files:
@@ -28,6 +29,12 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
     needs_class = labelled and not second_table_labels(data)
     # With a pattern, no folder needs to name the subject.
     depth = int(needs_class) if data.subject_pattern else 2 if needs_class or max(map(len, parts)) > 1 else 1
+    tops = {label_key(folders[0]) for folders in parts if folders}
+    if depth == 2 and not labelled and not tops <= set(map(label_key, classes)):
+        raise InputError(
+            f"{folder}: which folder of {max(files, key=lambda file: file.count('/'))} is the person? Set "
+            "data.subject_pattern='^([^/]+)/' for the first, or '^([^/]+/[^/]+)/' for the second"
+        )
     if shallow := [file for file, folders in zip(files, parts, strict=True) if len(folders) < depth]:
         layout = "<class>/" if data.subject_pattern else "<class>/<subject>/" if depth == 2 else "<subject>/"
         raise (NoClassesError if needs_class else InputError)(

@@ -24,11 +24,15 @@ FEWEST_FEATURES = 8  # columns of fractions that make a table with file names a 
 
 
 def read_source(
-    data: ConfigDict, *, labelled: bool = True, feature_names: Sequence[str] | None = None
+    data: ConfigDict,
+    *,
+    labelled: bool = True,
+    feature_names: Sequence[str] | None = None,
+    classes: Sequence[str] = (),
 ) -> Manifest | Corpus:
     """Read `config.data`. A table's problems are refused here; a manifest carries its own.
 
-    Without `labelled`, classes are neither read nor checked. `feature_names` are a trained model's columns.
+    Without `labelled`, classes are neither read nor checked. `feature_names` and `classes` are a model's.
     """
     path = Path(data.path).expanduser()
     if not path.exists():
@@ -41,28 +45,33 @@ def read_source(
         if files := wemac_files(path):
             return read_table(join_wemac(files, data, labelled), data, labelled, feature_names)
         if data.subject_pattern or not (path / "manifest.csv").exists():
-            return read_manifest(list_audio(path, data, labelled), [path], data, labelled)
+            return read_manifest(list_audio(path, data, labelled, classes), [path], data, labelled)
         path /= "manifest.csv"
     if path.suffix.lower() in AUDIO_SUFFIXES:
         if labelled:
             raise NoClassesError(f"data.path: {path} is one recording; training needs a manifest or a folder")
         sheet = Sheet.of(path.name, {"path": [path.name], "subject": [path.stem]}, [path.name])
         return read_manifest(sheet, [path.parent], data, labelled)
-    sheet = read_sheet(path, data)
-    if _lists_audio(sheet, path.parent, data, feature_names):
-        return read_manifest(sheet, [path.parent], data, labelled)
-    return read_table(sheet, data, labelled, feature_names)
+    return _read_either(read_sheet(path, data), path.parent, data, labelled, feature_names)
 
 
-def corpus_from_frame(
+def read_frame(
     frame: "pd.DataFrame",
     data: ConfigDict,
     *,
     labelled: bool = True,
     feature_names: Sequence[str] | None = None,
-) -> Corpus:
-    """Read a DataFrame exactly as a feature table."""
-    return read_table(sheet_from_frame(frame, data), data, labelled, feature_names)
+) -> Manifest | Corpus:
+    """Read a DataFrame exactly as a file in the working directory."""
+    return _read_either(sheet_from_frame(frame, data), Path.cwd(), data, labelled, feature_names)
+
+
+def _read_either(
+    sheet: Sheet, root: Path, data: ConfigDict, labelled: bool, feature_names: Sequence[str] | None
+) -> Manifest | Corpus:
+    if _lists_audio(sheet, root, data, feature_names):
+        return read_manifest(sheet, [root], data, labelled)
+    return read_table(sheet, data, labelled, feature_names)
 
 
 def _lists_audio(sheet: Sheet, root: Path, data: ConfigDict, feature_names: Sequence[str] | None) -> bool:
