@@ -97,6 +97,43 @@ def test_segment_times():
     assert spans == [(0, 12.5), (12.5, None), (0, 62.5), (62.5, None)]
 
 
+@pytest.mark.parametrize(
+    "names", ["start_time,end_time", "begin,stop", "Onset,Offset", "Begin Time (s),stopTime", "start_s,end_s"]
+)
+def test_other_names_of_segment_times(names):
+    found = manifest(MANIFEST.replace("start,end", names).replace(",,", ",1.5,3"))
+    assert [(r.start, r.end) for r in found.recordings] == [(1.5, 3)] * 4
+    assert not found.subjects.covariates
+
+
+@pytest.mark.parametrize("names", ["offset,duration", "start_ms,end_ms", "start,duration", "onset,age"])
+def test_unclear_segment_times(names):
+    text = MANIFEST.replace("start,end", names).replace(",,", ",1.5,3")
+    with pytest.raises(InputError, match="unclear how"):
+        manifest(text)
+    assert [(r.start, r.end) for r in manifest(text, ignore=names).recordings] == [(0, None)] * 4
+
+
+def test_an_onset_in_words_is_a_covariate():
+    found = manifest(MANIFEST.replace("start,end", "onset,stops").replace(",,", ",bulbar,3"))
+    assert list(found.subjects.covariates) == ["onset", "stops"]
+
+
+def test_audio_features_cannot_be_ignored():
+    with pytest.raises(InputError, match=r"no column Mean Pitch\. .* cannot be ignored"):
+        manifest(MANIFEST, ignore="end, Mean Pitch")
+
+
+def test_a_pattern_looks_at_file_names_first():
+    for n, suffix in enumerate(("webm", "amr", "wma", "mp4", "3gp")):
+        write(f"v/{'pd' if n % 2 else 'hc'}/202{n}_visit/00{n}_a.{suffix}")
+    assert read("v", subject_pattern=r"(\d+)_").subjects.ids == tuple(f"00{n}" for n in range(5))
+    for pattern in (r"/(\d+)_", r"(\d+)_visit"):
+        assert read("v", subject_pattern=pattern).subjects.ids == tuple(f"202{n}" for n in range(5))
+    write("v/pd/2021_visit/b.wav")
+    assert "no ID in 'pd/2021_visit/b.wav'" in read("v", subject_pattern=r"(\d+)_").problems[0]
+
+
 def test_audformat_parquet():
     manifest(MANIFEST)
     frame = pd.read_csv("m.csv").rename(columns={"path": "file"})
@@ -254,7 +291,11 @@ def test_wemac_keeps_speech_by_timestamp():
     corpus = example("WEMAC's feature folders")
     np.testing.assert_allclose(corpus.features[:, 0], np.add.outer(range(4), [0.15, 0.35]).ravel(), rtol=1e-6)
     assert corpus.recording_names == ("VIDEO_1",) * 4
-    np.testing.assert_array_equal(read("wemac/features/librosa").features, corpus.features)
+    assert list(corpus.second) == [1, 3] * 4
+    write("wemac/features/librosa/G30_VIDEO_0.csv", "timestamp,Mean MFCC0,Std Pitch\n")
+    again = read("wemac/features/librosa")
+    np.testing.assert_array_equal(again.features, corpus.features)
+    assert "Skipped, with only a header: G30_VIDEO_0.csv." in again.notes
     Path("wemac/vad/G31_VIDEO_1.csv").unlink()
     write("wemac/vad/G30_VIDEO_1.csv", "timestamp,VAD\n1,1\n2,1\n")
     with pytest.raises(InputError, match=r"(?s)G30_VIDEO_1.csv line 4: .* no 0 or 1.*vad/G31_VIDEO_1.csv"):

@@ -139,8 +139,10 @@ def test_line_order_and_repeats_change_nothing(dropped):
     for seed in range(5):
         rows = [*range(36), *random.Random(seed).choices(range(36), k=10)]
         corpus = from_frame(frame.iloc[rows].sample(frac=1, random_state=seed))
-        assert corpus.recording_names == expected.recording_names
-        for name in ("features", "subject", "recording", "second"):
+        if "recording" not in dropped:
+            assert corpus.recording_names == expected.recording_names
+        # Without times, `second` tells the user which line a row is.
+        for name in ("features", "subject", "recording", *(["second"] if dropped != ["second"] else [])):
             np.testing.assert_array_equal(getattr(corpus, name), getattr(expected, name))
 
 
@@ -272,6 +274,49 @@ def test_a_column_that_gives_the_class_away():
     assert "score" in from_frame(scored(8)).feature_names  # 2 orders in 70, for each of 4 columns
 
 
+def test_facts_about_a_person_are_covariates():
+    frame = table([f"s{n:02}" for n in range(20)])
+    severity = [0, 0, *(n % 2 * 0.5 for n in range(2, 4)), *((n + 3) * (1 - n % 2) for n in range(4, 20))]
+    frame = frame.assign(severity=np.repeat(severity, 6), flat=1.5, speaker_num=np.arange(120) // 6)
+    corpus = from_frame(frame.assign(Class=(frame.condition == "pd") * 1))
+    assert corpus.feature_names == (*FEATURES, "flat")
+    assert list(map(float, corpus.subjects.covariates["severity"])) == severity
+    assert "Not a feature (one value per subject): severity." in corpus.notes
+    assert from_frame(frame, allow="severity").feature_names == (*FEATURES, "severity", "flat")
+    assert "'severity' separates" in refusal(from_frame, frame.assign(severity=(frame.condition == "pd") * 1))
+    means = frame.assign(**frame.groupby("subject")[["jitter", "pitch"]].transform("mean"))
+    for kept in (means, frame[::6]):
+        assert from_frame(kept).feature_names == (*FEATURES, "severity", "flat")
+    few = table().iloc[[0, 1, 6, 12, 18, 24, 30]].assign(breaks=[0, 0, 1, 1, 0, 2, 0])
+    assert "breaks" in from_frame(pd.concat([few] * 5)).feature_names
+
+
+@pytest.mark.parametrize("name", ["second", "timestamp", "start", "time"])
+def test_whole_times_are_kept(name):
+    assert_is_the_table(from_frame(table().rename(columns={"second": name})))
+    dated = table().drop(columns="second").assign(**{name: [f"2020-{n:02}" for n in range(36)]})
+    assert list(from_frame(dated).second) == [0, 1, 2] * 12
+
+
+def test_every_new_row_can_be_found(tmp_path):
+    frame = table().drop(columns="second").iloc[[*range(35, -1, -1), 3, 3]]
+    values = frame[list(FEATURES)].to_numpy("float32")
+    loose = frame.drop(columns="recording")
+    (path := tmp_path / "t.csv").write_text("Title\n" + loose.to_csv(index=False), encoding="utf-8")
+    for corpus, word, first in (
+        (from_frame(loose, labelled=False), "row ", 1),
+        (read_source(settings(path), labelled=False), "line ", 3),
+    ):
+        rows = [int(name.removeprefix(word)) - first for name in corpus.recording_names]
+        assert sorted(rows) == list(range(38))
+        np.testing.assert_array_equal(corpus.features, values[rows])
+    corpus = from_frame(frame, labelled=False)
+    rows = np.lexsort((frame.recording, frame.subject))
+    np.testing.assert_array_equal(
+        corpus.features[np.lexsort((corpus.second, corpus.recording))], values[rows]
+    )
+
+
 def test_new_people_need_no_labels_and_do_not_affect_each_other():
     frame = table().drop(columns="condition").assign(Age=np.arange(36), junk="?")
     frame.loc[6:8, list(FEATURES)] = frame.loc[0:2, list(FEATURES)].to_numpy()
@@ -311,6 +356,7 @@ def test_description():
     corpus = from_frame(table())
     text = describe(corpus, "pd", chosen_by_user=False)
     assert "pd: 3 subjects, 6 recordings, 18 rows" in text
+    assert "Subjects: 007, 7, =1+1, José, NA and 1 more" in text
     assert "3 features: jitter, pitch, mfcc" in text
     assert "Positive class: pd (taken by default" in text
     assert describe(corpus, "pd", chosen_by_user=True).endswith("Positive class: pd")

@@ -53,6 +53,7 @@ def describe(corpus: Corpus, positive: str, chosen_by_user: bool) -> str:
     lines = [f"{source} {amounts(len(subjects.ids), row_class >= 0)}"]
     for number, label in enumerate(subjects.classes):
         lines.append(f"  {label}: {amounts(subjects.labels.count(label), row_class == number)}")
+    lines.append(f"Subjects: {listed(subjects.ids, 5)}")
     lines.append(f"{len(corpus.feature_names):,} features: {listed(corpus.feature_names)}")
     if subjects.covariates:
         lines.append(f"Covariates: {listed(list(subjects.covariates))}")

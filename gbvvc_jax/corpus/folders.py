@@ -10,7 +10,7 @@ import pyarrow as pa
 from ml_collections import ConfigDict
 
 from gbvvc_jax.corpus.describe import label_key, listed
-from gbvvc_jax.corpus.formats import read_sheet, read_text
+from gbvvc_jax.corpus.formats import NoRowsError, read_sheet, read_text
 from gbvvc_jax.corpus.manifest import check_count
 from gbvvc_jax.corpus.people import second_table_labels
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet
@@ -154,14 +154,19 @@ def join_wemac(files: list[Path], data: ConfigDict, labelled: bool) -> Sheet:
     home = files[0].absolute().parent
     vad = next((place / "vad" for place in home.parents[:2] if (place / "vad").is_dir()), None)
     tables, places, problems, unvoiced = [], [], [], 0
-    header: dict[str, str] = {}
+    first: Sheet | None = None
+    empty = []
     needs_class = labelled and not second_table_labels(data)
     for path in files:
         try:
-            sheet = read_sheet(path, data)
-            header = header or sheet.columns
-            if set(sheet.columns) != set(header):
-                raise InputError(f"{path.name} has other columns than {files[0].name}")
+            try:
+                sheet = read_sheet(path, data)
+            except NoRowsError:
+                empty.append(path.name)
+                continue
+            first = first or sheet
+            if set(sheet.columns) != set(first.columns):
+                raise InputError(f"{path.name} has other columns than {first.name}")
             rows = np.flatnonzero(_voiced(sheet, vad / path.name, data) if vad else np.ones(len(sheet)))
         except InputError as error:
             problems.append(str(error))
@@ -170,17 +175,19 @@ def join_wemac(files: list[Path], data: ConfigDict, labelled: bool) -> Sheet:
         added = {"subject": subject, "recording": video.upper()}
         if needs_class:
             added["condition"] = _WEMAC_CLASSES.get(subject[0].upper(), "")
-        columns = {name: sheet.table[sheet.columns[spelt]].take(rows) for spelt, name in header.items()}
+        columns = {name: sheet.table[sheet.columns[k]].take(rows) for k, name in first.columns.items()}
         tables.append(pa.table({name: pa.repeat(cell, len(rows)) for name, cell in added.items()} | columns))
         places += [(sheet.where, row) for row in rows.tolist()]
         unvoiced += len(sheet) - len(rows)
     if not places:
-        refuse(problems or [f"{vad} marks no second as speech"])
+        refuse(problems or [f"{vad} marks no second as speech" if first else f"{home} holds only headers"])
     notes = [
         f"Dropped {unvoiced:,} seconds without speech, by the VAD files."
         if vad
         else "No vad folder was found."
     ]
+    if empty:
+        notes.append(f"Skipped, with only a header: {listed(empty, 5)}.")
     everyone = {_WEMAC_FILE.findall(path.name)[0][0] for path in files}
     table = pa.concat_tables(tables).combine_chunks()
     if lost := sorted(everyone - set(table["subject"].unique().to_pylist())):

@@ -34,6 +34,10 @@ TOO_LONG = "more cells than the header has: quote the cells that hold the separa
 Ragged = dict[int, list[str]]  # row -> its cells
 
 
+class NoRowsError(InputError):
+    """A table that is only a header."""
+
+
 def read_sheet(path: Path, data: ConfigDict, flag: str = "sheet") -> Sheet:
     """Read any table. `data[flag]` chooses among a workbook's sheets."""
     suffix = path.suffix.lower()
@@ -237,7 +241,7 @@ def _below_header(
     if has_header:
         kept &= ~_rows_like(grid, kept, dict(enumerate(grid.slice(start, 1).to_pylist()[0].values())))
     if not kept.any():
-        raise InputError(f"{name} has no rows below its header")
+        raise NoRowsError(f"{name} has no rows below its header")
     rows = np.flatnonzero(kept)
     if has_header and start in ragged:
         fitting = _rows_like(grid, kept, dict.fromkeys(range(len(ragged[start]), len(header)), ""))
@@ -246,7 +250,8 @@ def _below_header(
     used = [i for i, c in enumerate(grid.columns) if header[i] or pc.max(pc.binary_length(c)).as_py()]
     inside = slice(used[0], used[-1] + 1)
     table = pa.table(grid.columns[inside], names=_names(name, header[inside], has_header))
-    return Sheet(name, table, lambda row: f"{name} line {lines[rows[row]]}", data.decimal, notes)
+    lines = lines[rows]
+    return Sheet(name, table, lambda row: f"{name} line {lines[row]}", data.decimal, notes, lines=lines)
 
 
 def _rows_like(grid: pa.Table, among: NDArray[np.bool_], cells: Mapping[int, str]) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,16 +15,29 @@ from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.people import read_people
-from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, MISSING, PATH, Sheet, key
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, MISSING, PATH, Sheet
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
 
 MOST_RECORDINGS = 500_000
+_START, _END = "start|begin", "end|stop"
+_TIME = r"(seg|segment|utt|utterance|t|time)? ?({}) ?(time)?( s| ?secs?| ?seconds)?"
+_UNCLEAR_TIME = (
+    _TIME.format(f"{_START}|{_END}|onset|offset")
+    + r" ?(ms|msecs?|milli\w*|mins?|minutes|samples?|frames?|idx|index)?|[tx] ?(min|max)|from|to"
+)
 
 
 def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelled: bool) -> Manifest:
     """A relative path is taken from the first root that has it."""
     check_count(sheet.name, len(sheet))
+    if unknown := [
+        name for name in map(str.strip, data.ignore.split(",")) if name and not sheet.lookup(name)
+    ]:
+        raise InputError(
+            f"data.ignore: {sheet.name} has no column {listed(unknown)}. It lists audio, and features "
+            "extracted from audio cannot be ignored"
+        )
     people = read_people(sheet, data, labelled)
     column = audio_column(sheet) or "path"
     cells = sheet.text(column)
@@ -37,7 +51,10 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
             f"{sheet.name}: paths are taken from {roots[0]}. If this is a table of features, "
             f"set data.recording={column}"
         )
-    start, end = _times(sheet, "start", 0.0), _times(sheet, "end", math.inf)
+    bounds = _segment_columns(sheet, sheet.find_all(data.ignore, "data.ignore"))
+    start, end = _times(sheet, bounds[0], 0.0), _times(sheet, bounds[1], math.inf)
+    if any(bounds) and bounds != ("start", "end"):
+        sheet.notes.append(f"Segments are cut by {' and '.join(map(repr, filter(None, bounds)))}.")
     backwards = (start < 0) | (end <= start)
     sheet.report(backwards, lambda row: f"a segment cannot run from {start[row]:g} s to {end[row]:g} s")
 
@@ -52,7 +69,7 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
         if usable[row] and (path := found[cell])
     ]
     recordings = _named(_without_repeats(recordings, sheet, labelled))
-    others = [name for name in sheet.table.column_names if key(name) not in (key(column), "start", "end")]
+    others = [name for name in sheet.table.column_names if name not in (column, *bounds)]
     subjects = people.with_covariates(sheet, others)
     return Manifest(subjects, tuple(recordings), tuple(sheet.notes), tuple(sheet.problems))
 
@@ -79,15 +96,39 @@ def locate(cell: str, roots: Sequence[Path]) -> Path | None:
     return next((path.absolute() for path in tried if os.path.isfile(path)), None)  # noqa: PTH113
 
 
-def _times(sheet: Sheet, name: str, default: float) -> NDArray[np.float64]:
-    if not (column := sheet.lookup(name)):
+def _segment_columns(sheet: Sheet, ignored: set[str]) -> tuple[str | None, str | None]:
+    """The columns of starts and of ends, so that no whole file is taken where a part was meant."""
+    names = [name for name in sheet.table.column_names if name not in ignored]
+
+    def like(pattern: str) -> list[str]:
+        return [name for name in names if re.fullmatch(pattern, re.sub(r"[\W_]+", " ", name.lower()).strip())]
+
+    starts, ends, onsets, offsets = (like(_TIME.format(word)) for word in (_START, _END, "onset", "offset"))
+    if onsets and offsets and not (starts or ends):  # alone, they may be an illness's onset or a start
+        starts, ends = onsets, offsets
+    unclear = starts[1:] + ends[1:]
+    if not (starts and ends):
+        others = like(_UNCLEAR_TIME) + (like(r"(dur|duration|length)( ?m?s\w*)?") if starts or ends else [])
+        unclear += [n for n in others if n not in starts + ends and np.isfinite(sheet.seconds(n)).any()]
+    if unclear:
+        raise InputError(
+            f"{sheet.name}: it is unclear how {listed(unclear)} would cut the audio. Give segments as one "
+            "column `start` and one `end`, in seconds, and add any other such column to data.ignore"
+        )
+    return next(iter(starts), None), next(iter(ends), None)
+
+
+def _times(sheet: Sheet, column: str | None, default: float) -> NDArray[np.float64]:
+    if not column:
         return np.full(len(sheet), default)
     cells = sheet.text(column)
-    blanks = MISSING if name == "end" else ("",)  # audformat ends a whole file at NaT
+    blanks = MISSING if default == math.inf else ("",)  # audformat ends a whole file at NaT
     seconds = np.where([cell.casefold() in blanks for cell in cells], default, sheet.seconds(column))
     sheet.report(
         np.isnan(seconds),
-        lambda row: f"{name} is {cells[row]!r}, neither seconds (see data.decimal) nor a time like 0:01:02.5",
+        lambda row: (
+            f"{column} is {cells[row]!r}, neither seconds (see data.decimal) nor a time like 0:01:02.5"
+        ),
     )
     return seconds
 

@@ -105,24 +105,27 @@ def _subject_column(sheet: Sheet, data: ConfigDict) -> str:
     return column or sheet.lacks("column of subjects, and rows are never taken for people", "data.subject")
 
 
-def _take_id(pattern: str, cell: str) -> str:
-    """The pattern's group in a cell or, if the cell is a path, in its last part."""
-    cell = cell.replace("\\", "/")
-    match = re.search(pattern, cell) or re.search(pattern, cell.rpartition("/")[2])
-    return (match[1] or "").strip() if match else ""
+def _take_ids(pattern: str, cells: Texts) -> list[str]:
+    """The pattern's group in the last parts of paths or, if it has a slash or fits none, in whole cells."""
+    whole = [cell.replace("\\", "/") for cell in cells]
+    found = [re.search(pattern, cell.rpartition("/")[2]) for cell in whole]
+    if "/" in pattern or not any(found):
+        found = [re.search(pattern, cell) or last for cell, last in zip(whole, found, strict=True)]
+    return [(match[1] or "").strip() if match else "" for match in found]
 
 
 def _ids(sheet: Sheet, column: str, pattern: str = "") -> Texts:
     """Each row's ID, or an empty one where a problem is reported."""
     cells, number = numbered(sheet.text(column))
-    taken = [_take_id(pattern, cell) for cell in cells] if pattern else cells
+    taken = _take_ids(pattern, cells) if pattern else cells
     ids = np.array(["" if re.search(r"[\0-\x1f]", i) else i for i in taken], object)[number]
 
     def why(row: int) -> str:
         if taken[number[row]]:
             return f"the ID {taken[number[row]]!r} holds a line break or another control character"
         cell = cells[number[row]]
-        return f"data.subject_pattern finds no ID in {cell!r}" if cell else "no subject ID"
+        hint = " (to search folders, put a / in it)" if "/" in cell and "/" not in pattern else ""
+        return f"data.subject_pattern finds no ID in {cell!r}{hint}" if cell else "no subject ID"
 
     sheet.report(ids == "", why)
     return ids

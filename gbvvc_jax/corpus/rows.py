@@ -18,11 +18,11 @@ def distinct_rows(
     subject: NDArray[np.int32],
     recording: NDArray[np.int32] | None,  # None if each row is its own
     moment: NDArray[np.float64],
-    refuse_shared: bool,
+    for_training: bool,
 ) -> tuple[Rows, Rows]:
     """The rows to keep, by subject, recording, time and values, and their recordings' numbers.
 
-    Notes and problems go to the sheet.
+    Unless they are for training, all are kept. Notes and problems go to the sheet.
     """
     digest = _digests(features)
     take = np.zeros_like(subject) if recording is None else recording
@@ -30,6 +30,8 @@ def distinct_rows(
     rows = rows[(subject[rows] >= 0) & np.isfinite(features.sum(axis=1, dtype=float))[rows]]
     if not len(rows):
         return rows, rows
+    if not for_training:
+        return rows, np.cumsum(_changes(rows, subject, take) | (recording is None)) - 1
 
     # A line that is there twice.
     fresh = _changes(rows, subject, take, moment, digest)
@@ -53,11 +55,10 @@ def distinct_rows(
         )
     rows, group = rows[~is_copy[group]], group[~is_copy[group]]
 
-    if refuse_shared:
-        silent = features.min(axis=1) == features.max(axis=1)
-        if "Std Energy" in names:
-            silent |= features[:, names.index("Std Energy")] < 1e-6
-        _report_shared(sheet, features, digest, subject, rows[~silent[rows]], group[~silent[rows]])
+    silent = features.min(axis=1) == features.max(axis=1)
+    if "Std Energy" in names:
+        silent |= features[:, names.index("Std Energy")] < 1e-6
+    _report_shared(sheet, features, digest, subject, rows[~silent[rows]], group[~silent[rows]])
     return rows, np.unique(group, return_inverse=True)[1]
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,8 @@ from gbvvc_jax.files import unescape_cell
 Texts = NDArray[np.object_]
 
 # Usual names of columns, as `key` spells them. A later group counts only if no earlier one is there.
-_PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
-SUBJECT = ({name + end for name in _PEOPLE for end in ("", "id", "#")}, {"id"})
+PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
+SUBJECT = ({name + end for name in PEOPLE for end in ("", "id", "#")}, {"id"})
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
 PATH = ({"path"}, {"file", "filepath", "audiopath", "wavpath"}, {"filename", "audio", "audiofile", "wav"})
 RECORDING = ({"recording", "recordingid"}, *PATH)
@@ -28,11 +28,16 @@ TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
 
 MOST_ALIKE = 50
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "?")
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".sph")
+AUDIO_SUFFIXES = (
+    *(".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".sph", ".nist", ".au", ".snd"),
+    *(".caf", ".w64", ".rf64", ".voc", ".mp3", ".m4a", ".mp4", ".mov", ".3gp", ".3gpp", ".3ga", ".aac"),
+    *(".webm", ".mka", ".mkv", ".amr", ".wma"),
+)
 NUMBER_LIKE = r"^\s*[-+\x{2212}]?(\d+|\d{1,3}([.,'\s\x{a0}\x{202f}]\d{3})+)?([.,]\d*)?([eE][-+]?\d+)?\s*$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
+@lru_cache(maxsize=4096)  # a folder of tables repeats its names
 def key(name: str) -> str:
     """What is left of a column's name once case, spacing, dots and underscores are set aside."""
     spaced = re.sub(r"[\s._]+", " ", clean(name)).casefold()
@@ -59,6 +64,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     subject_column: str = ""  # set where a folder's layout has settled it
+    lines: NDArray[np.int_] | None = None  # [rows], if the table is one file of lines
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Sequence[str]], origins: Sequence[str]) -> "Sheet":
@@ -73,6 +79,11 @@ class Sheet:
     def columns(self) -> dict[str, str]:
         """Names by their `key`."""
         return {key(name): name for name in self.table.column_names}
+
+    def places(self, rows: NDArray[np.intp]) -> tuple[str, ...]:
+        """Where the user finds each row: "line 17"."""
+        word, numbers = ("row", rows + 1) if self.lines is None else ("line", self.lines[rows])
+        return tuple(f"{word} {number}" for number in numbers.tolist())
 
     def lookup(self, wanted: str) -> str | None:
         """The column of this name, or else of this number."""

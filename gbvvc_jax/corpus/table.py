@@ -12,19 +12,20 @@ from gbvvc_jax.corpus.checks import size_problems
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.people import People, label_column, read_people
 from gbvvc_jax.corpus.rows import distinct_rows
-from gbvvc_jax.corpus.sheet import MISSING, NUMBER_LIKE, RECORDING, TIME, Sheet, key, numbered
+from gbvvc_jax.corpus.sheet import LABEL, MISSING, NUMBER_LIKE, PEOPLE, RECORDING, TIME, Sheet, key, numbered
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError, refuse
 
-CHANCE = 0.01  # how often a table of unrelated columns may be refused for separating the classes
+CHANCE = 0.01  # how often a table of unrelated columns may be taken to give the class or the person away
 _DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 _PAPER = {key(f"{kind} {name}"): f"{kind} {name}" for kind in ("Mean", "Std") for name in _DESCRIPTORS}
 _NUMBERING, _TIME = "a row number or ID", "a time"
 _NOT_FEATURES = {
     _NUMBERING: r"unnamed:\d+|indexlevel\d+|index|idx|#|no|id|rownames?"
-    r"|(row|frame|segment|utterance|take|trial|session|visit)(id|no|number|index)?",
-    _TIME: r".*timestamp.*|(frame|start|end)?time|date(time)?|seconds?|start|end",
-    "a covariate": r"age|sex|gender",
+    r"|(row|frame|segment|utterance|take|trial|session|visit)(id|no|number|index)?"
+    rf"|({'|'.join(PEOPLE)})(id|#|no|nr|num|number|idx|index|code)?",
+    _TIME: r".*timestamp.*|(frame|start|begin|end|stop)?time|date(time)?|seconds?|start|begin|end",
+    "a covariate": "|".join(["age|sex|gender", *set().union(*LABEL)]),
 }
 
 Columns = dict[str, NDArray[np.float32]]
@@ -46,8 +47,13 @@ def read_table(
     if not columns:
         refuse([*sheet.problems, f"{sheet.name} has neither features nor a `path` column of audio files"])
     refuse(size_problems(len(sheet), len(columns)))
+    allowed = sheet.find_all(data.allow, "data.allow") if labelled or feature_names is None else set()
     if labelled:
-        sheet.problems += _giveaways(sheet, people, columns, sheet.find_all(data.allow, "data.allow"))
+        sheet.problems += _giveaways(sheet, people, columns, allowed)
+    steady = _per_person(columns, people) if feature_names is None and not sheet.problems else []
+    if facts := [name for name in steady if name not in allowed]:
+        sheet.notes.append(f"Not a feature (one value per subject): {listed(facts)}.")
+        columns, others = {n: values for n, values in columns.items() if n not in facts}, others + facts
     names = tuple(feature_names or (_PAPER.get(key(name), name) for name in columns))
     features = np.stack([columns.pop(name) for name in list(columns)]).T  # [rows, features]
 
@@ -56,15 +62,17 @@ def read_table(
         sheet.notes.append(f"Recordings are from {recording!r}.")
         sheet.report(takes == "", lambda _: f"column {recording!r} is empty")
     time = sheet.find(TIME) if recording else None
-    moment = _moments(sheet, time)
+    moment, is_whole = _moments(sheet, time)
     take = None if takes is None else numbered(takes)[1]
     rows, number = distinct_rows(sheet, features, names, people.subject, take, moment, labelled)
     refuse(sheet.problems)
 
     heads = np.flatnonzero(np.diff(number, prepend=-1))
-    second, given = np.arange(len(rows)) - heads[number], moment[rows]
-    if time and key(time) == "second" and np.all((given % 1 == 0) & (given >= second) & (given < 2**31)):
-        second = given.astype(int)  # keeps the gaps that dropped silence left
+    second = np.arange(len(rows)) - heads[number]
+    if is_whole:
+        second = moment[rows].astype(int)  # keeps the gaps that dropped silence left
+    elif recording and not time:  # count in the order of the lines, so that the user can find each
+        second[np.lexsort((rows, number))] = second.copy()
     return Corpus(
         people.with_covariates(sheet, others),
         names,
@@ -72,28 +80,21 @@ def read_table(
         people.subject[rows],
         number.astype(np.int32),
         second.astype(np.int32),
-        _row_names(people.subject[rows]) if takes is None else tuple(takes[rows[heads]]),
+        sheet.places(rows) if takes is None else tuple(takes[rows[heads]]),
         rows_are_recordings=not recording,
         notes=tuple(sheet.notes),
     )
 
 
-def _row_names(subject: NDArray[np.int32]) -> tuple[str, ...]:
-    """Numbers within each subject, padded so that they sort as text."""
-    counts = np.bincount(subject).tolist()
-    names = {count: [str(n + 1).zfill(len(str(count))) for n in range(count)] for count in set(counts)}
-    return tuple(name for count in counts for name in names[count])
-
-
-def _moments(sheet: Sheet, column: str | None) -> NDArray[np.float64]:
-    """What orders the rows of a recording: times or, for dates, their rank."""
+def _moments(sheet: Sheet, column: str | None) -> tuple[NDArray[np.float64], bool]:
+    """What orders a recording's rows (times or, for dates, their rank), and whether it is whole times."""
     if not column:
-        return np.zeros(len(sheet))
+        return np.zeros(len(sheet)), False
     seconds = sheet.seconds(column)
     if np.isnan(seconds).all():
-        return numbered(sheet.text(column))[1].astype(float)
+        return numbered(sheet.text(column))[1].astype(float), False
     sheet.report(~np.isfinite(seconds), lambda _: f"column {column!r} holds no time")
-    return seconds
+    return seconds, bool(np.all((seconds == seconds.round()) & (np.abs(seconds) < 2**31)))
 
 
 def _named_features(sheet: Sheet, names: Sequence[str]) -> Columns:
@@ -153,6 +154,32 @@ def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None)
 
     sheet.report(~np.isfinite(feature), why)
     return feature
+
+
+def _per_person(columns: Columns, people: People) -> list[str]:
+    """Columns that hold a fact about each subject, among others that measure her speech."""
+    subject = people.subject
+    own = np.zeros(len(people.subjects.ids) + 1, int)
+    own[subject] = np.arange(len(subject))
+    peer = own[subject]  # for each row, one of the same subject
+    steady = {
+        name: values
+        for name, values in columns.items()
+        if all(np.array_equal(values[:n], values[peer[:n]]) for n in (1000, None))  # most fail early
+    }
+    facts = [name for name, values in steady.items() if values.min() < values.max()]
+    varying = [values for name, values in columns.items() if name not in steady]
+    if not facts or len(facts) > len(varying):
+        return []
+    # Coarse values agree by chance, and a line that is there twice is no evidence.
+    rows = np.unique(subject + 1j * sum(varying), return_index=True)[1]
+    repeats = len(rows) - len(np.unique(subject))
+
+    def chance(values: NDArray[np.float32]) -> float:
+        counts = np.unique(values[rows], return_counts=True)[1]
+        return float(np.dot(counts, counts - 1.0) / (len(rows) * (len(rows) - 1.0))) ** repeats
+
+    return [name for name in facts if chance(columns[name]) < CHANCE]
 
 
 def _giveaways(sheet: Sheet, people: People, columns: Columns, allowed: set[str]) -> list[str]:
