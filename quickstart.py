@@ -5,6 +5,7 @@ python3 quickstart.py test [PYTEST FLAG ...]
 """
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -39,6 +40,7 @@ def main() -> None:
         sys.exit(__doc__)
     requirement, module = TASKS[sys.argv[1]]
     install(requirement)
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child too, which needs time to save
     sys.exit(subprocess.call([PYTHON, "-m", *module, *sys.argv[2:]], cwd=ROOT))
 
 

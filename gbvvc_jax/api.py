@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from gbvvc_jax import applying, experiment, files, runtime
 from gbvvc_jax.config import load_config
-from gbvvc_jax.corpus.read import corpus_from_frame
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.loading import open_with_any_classes, store_of, to_corpus
+from gbvvc_jax.loading import Given, open_with_any_classes, store_of, to_corpus
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.model_files import load_model
 from gbvvc_jax.report.summary import summary
@@ -41,12 +40,11 @@ class Results:
 
 
 def load_corpus(data: Data | None = None, config: Config = "final", changes: Changes = None) -> Corpus:
-    """Rows of features from anything that `data.path` takes, or from a DataFrame that is a feature table."""
+    """Rows of features from anything that `data.path` takes, or from a DataFrame laid out likewise."""
     settings, given = _settle(data, config, changes)
     with tempfile.TemporaryDirectory() as scratch:
-        return given or to_corpus(
-            open_with_any_classes(settings, Path(scratch)), settings.features, store_of(settings)
-        )
+        source = open_with_any_classes(settings, Path(scratch), given)
+        return to_corpus(source, settings.features, store_of(settings))
 
 
 def corpus_from_arrays(
@@ -82,12 +80,12 @@ def run_experiment(
     workdir: str | Path | None = None,
 ) -> Results:
     """Train every fold and the final model. With a `workdir`, the run is kept and can be resumed."""
-    settings, corpus = _settle(data, config, changes)
+    settings, given = _settle(data, config, changes)
     if settings.runtime.coordinator:
         raise InputError("runtime.coordinator is for the command line")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Workdir(Path(workdir or scratch).expanduser())
-        figures = experiment.run(settings, folder.path, corpus)
+        figures = experiment.run(settings, folder.path, given)
         assert figures is not None
         model = load_model(folder.model) if figures["model"] == "saved" else None
         return Results(
@@ -95,40 +93,39 @@ def run_experiment(
         )
 
 
-def predict(model: Model, data: Data, changes: Changes = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def predict(
+    model: Model | str | Path, data: Data, changes: Changes = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Probabilities for new subjects: a table with a line per subject, and one with a line per row."""
-    corpus = _new_rows(model, data, changes)
+    model, corpus = _model_and_rows(model, data, changes)
     per_row = applying.probabilities(model, corpus)
     per_subject = pd.DataFrame(applying.per_subject(model, corpus, per_row))
     return per_subject, _by_row(corpus, applying.probability_names(model), per_row)
 
 
-def embed(model: Model, data: Data, changes: Changes = None) -> pd.DataFrame:
+def embed(model: Model | str | Path, data: Data, changes: Changes = None) -> pd.DataFrame:
     """The embedding of every row. Embeddings are not anonymous."""
-    corpus = _new_rows(model, data, changes)
+    model, corpus = _model_and_rows(model, data, changes)
     embeddings = applying.embeddings(model, corpus)
     return _by_row(corpus, applying.embedding_names(embeddings), embeddings)
 
 
-def _settle(
-    data: Data | None, config: Config, changes: Changes, **reading: Any
-) -> tuple[ConfigDict, Corpus | None]:
-    """The checked config, which takes a path as `data.path`, and the corpus if it is in memory."""
-    path = {"data.path": data} if isinstance(data, str | Path) else {}
-    settings = load_config(config, {**(changes or {}), **path})
-    runtime.start(settings.runtime)
-    if isinstance(data, pd.DataFrame):
-        return settings, corpus_from_frame(data, settings.data, **reading)
-    if not (data is None or isinstance(data, str | Path | Corpus)):
+def _settle(data: Data | None, config: Config, changes: Changes) -> tuple[ConfigDict, Given]:
+    """The checked config, which takes a path as `data.path`, and the data if it is in memory."""
+    if not (data is None or isinstance(data, Data)):
         raise InputError(
             f"data must be a path, a DataFrame or a Corpus, not {type(data)}: see corpus_from_arrays"
         )
-    return settings, data if isinstance(data, Corpus) else None
+    path = {"data.path": data} if isinstance(data, str | Path) else {}
+    settings = load_config(config, {**(changes or {}), **path})
+    runtime.start(settings.runtime)
+    return settings, None if isinstance(data, str | Path) else data
 
 
-def _new_rows(model: Model, data: Data, changes: Changes) -> Corpus:
-    settings, given = _settle(data, "final", changes, labelled=False, feature_names=model.feature_names)
-    return applying.rows_for(model, given or applying.new_source(model, settings))
+def _model_and_rows(model: Model | str | Path, data: Data, changes: Changes) -> tuple[Model, Corpus]:
+    settings, given = _settle(data, "final", changes)
+    model = model if isinstance(model, Model) else load_model(model)
+    return model, applying.rows_for(model, applying.new_source(model, settings, given))
 
 
 def _by_row(corpus: Corpus, names: Sequence[str], numbers: NDArray[np.float32]) -> pd.DataFrame:

@@ -12,15 +12,17 @@ from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation.accuracy import vote
-from gbvvc_jax.loading import open_source, to_corpus
+from gbvvc_jax.loading import Given, open_source, to_corpus
 from gbvvc_jax.model.trained import Model
 
 
-def new_source(model: Model, config: ConfigDict) -> Manifest | Corpus:
+def new_source(model: Model, config: ConfigDict, given: Given = None) -> Manifest | Corpus:
     """New subjects need no labels, and a table of them need only hold the model's columns."""
-    if not config.data.path:
+    if given is None and not config.data.path:
         raise InputError("give the path of recordings, a manifest or a table")
-    return open_source(config, Path(), labelled=False, feature_names=model.feature_names)
+    return open_source(
+        config, Path(), given, labelled=False, feature_names=model.feature_names, classes=model.classes
+    )
 
 
 def rows_for(model: Model, source: Manifest | Corpus) -> Corpus:

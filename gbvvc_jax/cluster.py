@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 
 from gbvvc_jax import runtime
-from gbvvc_jax.errors import InputError
 
 HEARTBEAT_SECONDS = 60
 FAREWELL_SECONDS = 20
@@ -34,7 +33,7 @@ class Cluster(NamedTuple):
             if rank in (messages := self._messages(topic)):
                 return messages[rank]
             time.sleep(POLL_SECONDS)
-        raise InputError(f"process {min(departures)} stopped: {departures[min(departures)]}")
+        raise ConnectionError(f"process {min(departures)} stopped: {departures[min(departures)]}")
 
     def meet(self, topic: str) -> None:
         self.tell(topic)

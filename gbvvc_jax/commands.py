@@ -40,7 +40,7 @@ def run(request: Request) -> int:
 def features(request: Request) -> int:
     config, workdir = request.config, Workdir(request.workdir)
     output, labels = _outputs(request, "subjects") if request.output else (None, None)
-    store = store_of(config) or workdir.store
+    store = store_of(config, workdir) or workdir.store
     with workdir.claimed():
         source = open_with_any_classes(config, workdir.cohort)
         corpus = to_corpus(source, config.features, None if workdir.owns(store) else store)

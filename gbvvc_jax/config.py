@@ -214,6 +214,10 @@ def _checked(name: str, value: Any) -> Any:
         raise InputError(f"unknown config field {name}" + (f"; did you mean {close[0]}?" if close else ""))
     default, _, rule = FIELDS[name]
     kind = type(default)
+    if isinstance(value, list | tuple) and kind is str:
+        value = ",".join(map(str, value))
+    if value is None:
+        raise InputError(f"{name} must not be None; its default is {default!r}")
     try:
         parsed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
     except (KeyError, ValueError):

@@ -12,22 +12,23 @@ from gbvvc_jax.cluster import Cluster, join
 from gbvvc_jax.corpus.checks import check_corpus
 from gbvvc_jax.corpus.describe import describe, positive_class
 from gbvvc_jax.corpus.types import Corpus, Manifest
+from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import store as stores
-from gbvvc_jax.loading import open_source, store_of, table_stamp, to_corpus
+from gbvvc_jax.loading import Given, open_source, store_of, table_stamp, to_corpus
 from gbvvc_jax.terminal import say
 from gbvvc_jax.training.phases import protocol
 from gbvvc_jax.training.splits import RunTable, check_folds, plan_runs
 from gbvvc_jax.workdir import FORMAT_VERSION, Workdir, identify
 
 
-def run(config: ConfigDict, path: Path, corpus: Corpus | None = None) -> dict[str, Any] | None:
+def run(config: ConfigDict, path: Path, given: Given = None) -> dict[str, Any] | None:
     """Return what `results.json` holds; of several processes, only the first does."""
     workdir, cluster = Workdir(path), join(config.runtime)
     try:
         with ExitStack() as stack:
             if cluster.leads:
                 stack.enter_context(workdir.claimed())
-                store = _prepare(config, workdir, corpus)
+                store = _prepare(config, workdir, given)
                 cluster.tell("store", str(store.absolute()) if store else "")
             else:
                 store = Path(told) if (told := cluster.hear("store")) else None
@@ -43,14 +44,18 @@ def run(config: ConfigDict, path: Path, corpus: Corpus | None = None) -> dict[st
         raise
 
 
-def _prepare(config: ConfigDict, workdir: Workdir, given: Corpus | None) -> Path | None:
+def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
     """The store to train from, or None if this very run is finished. Another run is left untouched."""
     workdir.check_config(config)
-    stamp = None if given else table_stamp(config)
+    if given is None and not config.data.path and (was := workdir.saved().get("config", {}).get("data.path")):
+        raise InputError(
+            f"{workdir.path} holds a run on {was}: give that as data.path, or use another workdir"
+        )
+    stamp = table_stamp(config) if given is None else None
     if stamp and stamp == workdir.saved().get("stamp") and workdir.results.exists():
         return None
-    source = given or open_source(config, workdir.cohort)
-    store, audio = store_of(config) or workdir.store, None
+    source = open_source(config, workdir.cohort, given)
+    store, audio = store_of(config, workdir), None
     if isinstance(source, Manifest):
         from gbvvc_jax.features.extract import subject_digests
 

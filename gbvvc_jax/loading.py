@@ -1,38 +1,80 @@
 """From `config.data` to a corpus. Audio libraries are imported only for audio."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ml_collections import ConfigDict
 
+from gbvvc_jax.config import FIELDS
 from gbvvc_jax.corpus.checks import class_problems
 from gbvvc_jax.corpus.types import Corpus, Manifest
-from gbvvc_jax.errors import NoClassesError
+from gbvvc_jax.errors import InputError, NoClassesError
 from gbvvc_jax.features.store import is_store, read_store
+from gbvvc_jax.workdir import Workdir
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Given: TypeAlias = "Corpus | pd.DataFrame | None"  # data in memory, in place of `data.path`
 
 
 def open_source(
-    config: ConfigDict, cohort: Path, *, labelled: bool = True, feature_names: Sequence[str] | None = None
+    config: ConfigDict, cohort: Path, given: Given = None, classes: Sequence[str] = (), **reading: Any
 ) -> Manifest | Corpus:
-    """What `data.path` names. Without one, the synthetic cohort, whose audio goes to `cohort`."""
-    if not config.data.path:
+    """What is `given`, or else what `data.path` names, or else the synthetic cohort, written to `cohort`."""
+    path, asked = Path(config.data.path).expanduser(), _changed(config, "data", but=("path", "positive"))
+    source: Manifest | Corpus
+    if isinstance(given, Corpus):
+        source = given
+    elif given is None and not config.data.path:
         from gbvvc_jax.corpus.synthetic import synthesize
 
-        return synthesize(config.cohort, cohort)
-    if is_store(path := Path(config.data.path).expanduser()):
-        return read_store(path)
-    from gbvvc_jax.corpus.read import read_source
+        if asked:
+            raise InputError(f"data.{min(asked)} is set, but data.path is not")
+        source = synthesize(config.cohort, cohort)
+    elif given is None and is_store(path):
+        source = read_store(path)
+    else:
+        from gbvvc_jax.corpus.read import read_frame, read_source
 
-    return read_source(config.data, labelled=labelled, feature_names=feature_names)
+        read = partial(read_source, classes=classes) if given is None else partial(read_frame, given)
+        source = replace(read(config.data, **reading), read_with=asked)
+    if isinstance(source, Corpus):
+        _check_applied("data", asked, source.read_with)
+        _check_applied(
+            "features", _changed(config, "features", but=("store",)), source.feature_settings or {}
+        )
+    return source
 
 
-def open_with_any_classes(config: ConfigDict, cohort: Path) -> Manifest | Corpus:
+def _changed(config: ConfigDict, section: str, but: Sequence[str]) -> dict[str, Any]:
+    fields = config[section].items()
+    return {
+        name: value
+        for name, value in fields
+        if name not in but and value != FIELDS[f"{section}.{name}"].default
+    }
+
+
+def _check_applied(section: str, asked: Mapping[str, Any], applied: Mapping[str, Any]) -> None:
+    """Rows that exist already cannot follow other settings, and must not seem to."""
+    for name, value in asked.items():
+        if applied.get(name) != value:
+            raise InputError(
+                f"{section}.{name}={value} cannot apply to rows that were made without it: "
+                "leave it out, or start from the original files"
+            )
+
+
+def open_with_any_classes(config: ConfigDict, cohort: Path, given: Given = None) -> Manifest | Corpus:
     """For features alone: labels are kept where there are any, and need not be enough to train on."""
     try:
-        source = open_source(config, cohort)
+        source = open_source(config, cohort, given)
     except NoClassesError:
-        return open_source(config, cohort, labelled=False)
+        return open_source(config, cohort, given, labelled=False)
     if isinstance(source, Corpus):
         return source
     too_few = tuple(class_problems(source.subjects))
@@ -47,8 +89,15 @@ def to_corpus(source: Manifest | Corpus, features: ConfigDict, store: Path | Non
     return extract(source, features, store)
 
 
-def store_of(config: ConfigDict) -> Path | None:
-    return Path(config.features.store).expanduser() if config.features.store else None
+def store_of(config: ConfigDict, workdir: Workdir | None = None) -> Path | None:
+    """Where extraction keeps its rows: `features.store`, or else in the workdir."""
+    own = workdir.store if workdir else None
+    if not config.features.store:
+        return own
+    store = Path(config.features.store).expanduser()
+    if Workdir(store.parent).owns(store) and not (own and own.resolve() == store.resolve()):
+        raise InputError(f"features.store: {store} belongs to a run; to train on it, give it as data.path")
+    return store
 
 
 def table_stamp(config: ConfigDict) -> str | None:

@@ -16,9 +16,10 @@ from gbvvc_jax.config import FIELDS, flatten
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.store import is_foreign
 
 FORMAT_VERSION = 1
-PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "librosa", "soxr", "tensorstore")
+PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy", "soxr", "tensorstore")
 # Where things lie and how they are executed. The corpus is compared by its contents.
 FREE_FIELDS = ("runtime.", "data.path", "data.subjects", "features.store")
 
@@ -59,7 +60,8 @@ class Workdir:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Be the only run in this folder. The lock dies with its process."""
-        if not self.run.exists() and (foreign := [output.name for output in self.outputs if output.exists()]):
+        taken = [output for output in self.outputs if output.exists() and not self.run.exists()]
+        if foreign := [path.name for path in taken + [self.store] * is_foreign(self.store)]:
             raise InputError(
                 f"{self.path} holds {listed(foreign)} that a run would overwrite: use another workdir"
             )

@@ -3,7 +3,7 @@
 #
 #   launch/local.sh [--dry-run] PROCESSES --config=final --workdir=runs/first ...
 #
-# PORT (12355) is the coordinator's, and PYTHON (python) has gbvvc-jax installed.
+# PYTHON (default: python) has gbvvc-jax installed.
 set -euo pipefail
 
 dry_run=
@@ -11,13 +11,15 @@ if [[ ${1:-} == --dry-run ]]; then dry_run=1 && shift; fi
 if [[ ! ${1:-} =~ ^[1-9][0-9]*$ ]]; then echo "usage: $0 [--dry-run] PROCESSES [FLAG ...]" >&2 && exit 2; fi
 processes=$1 && shift
 cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+# A free port: a process that reached another job's coordinator would abort that job.
+port=$("${PYTHON:-python}" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 
 pids=()
 trap 'kill -TERM "${pids[@]}" 2>/dev/null; wait; exit 143' INT TERM
 for ((process = 0; process < processes; process++)); do
   command=("${PYTHON:-python}" -m gbvvc_jax.main
     "--config.runtime.cpu_devices=$(((cores + processes - 1) / processes))" "$@"
-    "--config.runtime.coordinator=127.0.0.1:${PORT:-12355}"
+    "--config.runtime.coordinator=127.0.0.1:$port"
     "--config.runtime.processes=$processes" "--config.runtime.process=$process")
   if [[ $dry_run ]]; then
     printf '%q ' "${command[@]}" && echo
@@ -28,5 +30,5 @@ for ((process = 0; process < processes; process++)); do
 done
 
 status=0
-for pid in ${pids[@]+"${pids[@]}"}; do wait "$pid" || status=$?; done
+for pid in ${pids[@]+"${pids[@]}"}; do wait "$pid" || status=$((status ? status : $?)); done
 exit "$status"

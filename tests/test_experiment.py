@@ -208,3 +208,24 @@ def test_three_classes_and_one_recording_each():
     assert results.figures["speaker"]["usm"] == {"accuracy": None, "strong_accuracy": None}
     assert results.figures["condition"]["icm"]["subject_accuracy"] >= 7 / 8
     np.testing.assert_allclose(results.predictions.filter(like="dam_p_").sum(axis=1), 1, 1e-6)
+
+
+def test_a_store_refuses_flags_that_it_was_not_made_with(table, tmp_path):
+    assert main(["features", str(table), "--config.data.ignore=f0", f"--workdir={tmp_path}"]) == 0
+    store = tmp_path / "features"
+    for same in ({}, {"data.ignore": ["f0"], "data.positive": "a"}):
+        assert gbvvc_jax.load_corpus(store, changes=same).feature_names == ("f1", "f2", "f3", "f4")
+    for name, value in {"data.ignore": "f1", "data.label": "sex", "features.drop_silence": True}.items():
+        with pytest.raises(InputError, match=name):
+            gbvvc_jax.load_corpus(store, changes={name: value})
+
+
+def test_no_command_writes_into_another_run(finished, table, tmp_path):
+    before = contents(finished)
+    with pytest.raises(InputError, match="give that as data"):
+        main([f"--workdir={finished}", *flags()])
+    with pytest.raises(InputError, match="belongs to a run"):
+        main(["features", f"--config.features.store={finished / 'features'}", f"--workdir={tmp_path}"])
+    with pytest.raises(InputError, match="a result of the run"):
+        main(["predict", f"--model={finished}", f"--output={finished / 'subjects.csv'}", str(table)])
+    assert contents(finished) == before

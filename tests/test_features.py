@@ -225,7 +225,7 @@ def test_short_silent_and_repeated_recordings_are_listed_and_change_nothing(tmp_
     np.testing.assert_array_equal(corpus.features, rows(good))
     assert corpus.subjects == Subjects(("ann",), ("class ann",), {"town": ("ann",)})
     assert (corpus.subject.tolist(), corpus.recording_names) == ([0, 0], ("good.wav",))
-    assert corpus.recording_facts == {"seconds": (2.5,), "sample_rate": (RATE,)}
+    assert corpus.recording_facts == {"seconds": (2.5,), "sample_rate": (RATE,), "file": (0,)}
     assert corpus.notes == (
         "Dropped 2 recordings, shorter than a second: short.wav (ann), empty.wav (ann).",
         "Dropped 3 recordings, digitally silent: zeros.wav (abe), constant.wav (ann), zeros.wav (ann).",

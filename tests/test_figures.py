@@ -17,6 +17,7 @@ def test_the_papers_table_2():
         "synthetic": False,
         "partial": False,
         "rows_are_recordings": False,
+        "validation_shares_files": False,
         "failed_folds": [],
         "model": "none",
     }

@@ -95,7 +95,7 @@ def test_signals_and_a_full_disk_keep_the_work_for_any_number_of_devices(undistu
 
 
 def test_two_processes_give_the_results_of_one(undisturbed, tmp_path):
-    environment = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port())}
+    environment = {**os.environ, "PYTHON": sys.executable}
     launch = [LOCAL, "2", *arguments(tmp_path, EAGER)]
     done = subprocess.run(launch, env=environment, capture_output=True, text=True, timeout=300, check=False)
     assert done.returncode == 0, done.stderr
@@ -128,7 +128,7 @@ def test_a_signal_to_one_process_makes_both_save_and_leave(tmp_path):
         leader.terminate()
         assert "process 0 stopped" in other.stderr.read()
         assert "the same command goes on" in leader.stderr.read()
-    assert (leader.returncode, other.returncode) == (143, 2)
+    assert (leader.returncode, other.returncode) == (143, 1)
     assert len(list(tmp_path.glob("checkpoints/wave-*"))) == 2
 
 

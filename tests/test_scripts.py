@@ -1,5 +1,6 @@
 """Launchers and benchmarks. The cluster and cloud launchers are only ever asked what they would run."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -16,7 +17,10 @@ ABSENT = "librosa soundfile soxr av pandas pyarrow sklearn xxhash numba"
 
 
 def dry_run(script, *arguments):
-    lines = subprocess.check_output([ROOT / "launch" / script, "--dry-run", *arguments], text=True)
+    environment = {**os.environ, "PYTHON": sys.executable}
+    lines = subprocess.check_output(
+        [ROOT / "launch" / script, "--dry-run", *arguments], text=True, env=environment
+    )
     return [shlex.split(line) for line in lines.splitlines()]
 
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -82,3 +83,12 @@ def test_every_order_is_equally_likely():
     long = np.asarray(draw(SEED, np.int32(0), np.int32([20_000]), 20_000))
     assert abs(np.corrcoef(long[1:], long[:-1])[0, 1]) < 0.03
     assert abs(np.corrcoef(long, np.arange(20_000))[0, 1]) < 0.03
+
+
+@pytest.mark.parametrize(("segments_per_file", "splits_files"), [(2, False), (6, True)])
+def test_segments_of_a_file_stay_together_if_she_has_another(segments_per_file, splits_files):
+    corpus = replace(small_corpus(recordings=6), recording_facts={"file": np.arange(36) // segments_per_file})
+    table = plan_runs(corpus, small_config())
+    file = corpus.recording // segments_per_file
+    assert bool(set(file[table.validation]) & set(file[table.training])) == splits_files == table.splits_files
+    assert len(set(corpus.recording[table.validation])) == 12

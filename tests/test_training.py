@@ -8,6 +8,7 @@ from scipy.special import softmax
 from small import small_config, small_corpus, train
 
 from gbvvc_jax.config import load_config
+from gbvvc_jax.training import placement
 from gbvvc_jax.training import trainer as trainers
 from gbvvc_jax.training.draws import draw as plain_draw
 from gbvvc_jax.training.learner import Learner
@@ -222,3 +223,10 @@ def test_an_accelerator_takes_all_the_runs_that_fit_in_even_waves(devices, bytes
 
 def test_a_cpu_takes_one_run_per_device():
     assert (Placement.choose(79, 1).wave, Placement.choose(3, 1).wave) == (4, 3)
+
+
+def test_a_compiler_option_that_xla_has_dropped_is_left_out(monkeypatch):
+    known = dict(placement.CPU_COMPILER_OPTIONS)
+    monkeypatch.setitem(placement.CPU_COMPILER_OPTIONS, "xla_cpu_dropped", True)
+    kept = placement._cpu_options.__wrapped__(jax.devices()[0])
+    assert kept and kept.items() <= known.items()

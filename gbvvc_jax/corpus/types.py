@@ -46,11 +46,12 @@ class Manifest:
     notes: tuple[str, ...] = ()  # what was dropped or assumed, a sentence each
     problems: tuple[str, ...] = ()  # extraction adds its own and refuses them all at once
     synthetic: bool = False
+    read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Rows sorted by subject, recording and second. Every subject and recording has at least one."""
+    """Rows sorted by subject, recording and time. Every subject and recording has at least one."""
 
     subjects: Subjects
     feature_names: tuple[str, ...]
@@ -59,11 +60,13 @@ class Corpus:
     recording: NDArray[np.int32]  # [rows], position in `recording_names`
     second: NDArray[np.int32]  # [rows], counted within the recording
     recording_names: tuple[str, ...]
-    recording_facts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # `seconds`, `sample_rate`
+    # Of audio: `seconds`, `sample_rate`, and `file`, a number that a subject's segments of one file share.
+    recording_facts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     feature_settings: Mapping[str, Any] | None = None  # how audio became rows; None for a table
     rows_are_recordings: bool = False  # a table without a recording column
     notes: tuple[str, ...] = ()
     synthetic: bool = False
+    read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
 
     def rows_by_subject(self) -> list[slice]:
         bounds = np.searchsorted(self.subject, np.arange(len(self.subjects.ids) + 1)).tolist()

@@ -18,7 +18,7 @@ from gbvvc_jax.errors import InputError
 Samples = NDArray[np.float32]
 
 RATE = 16_000
-BLOCK = 32 * RATE
+BLOCK = 16 * RATE
 _ENDLESS = 2**62
 
 # Containers only: FFmpeg would also follow playlists, which name other files and hosts.

@@ -42,16 +42,25 @@ def rows(blocks: Iterable[Samples]) -> Samples:
     mels, others, peak, before = [], [], 0.0, None
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
-        padded = np.concatenate([block[HOP:0:-1] if before is None else before, block])
-        if following is None:  # these last frames make no row, but may be the loudest
-            padded = np.concatenate([padded, padded[-2 : -2 - HOP : -1]])
-        mel, other = _describe(padded[: len(padded) // HOP * HOP].reshape(-1, HOP).T.copy(), before is None)
+        mel, other = _describe(_hops(before, block, last=following is None), first=before is None)
         whole = len(block) // RATE * FRAMES_PER_SECOND
         mels.append(mel[:, :whole])
         others.append(other[:, :whole])
         peak, before = max(peak, float(mel.max())), block[-HOP:]
     floor = max(1e-8 * peak, 1e-10)  # 80 dB below the whole recording's peak
     return np.concatenate([_pool(_mfcc(mel, floor), other) for mel, other in zip(mels, others, strict=True)])
+
+
+def _hops(before: Samples | None, block: Samples, last: bool) -> Samples:
+    """[HOP, hops]: the hop before the block, then its own. The recording's ends are reflected."""
+    start = block[HOP:0:-1] if before is None else before
+    count = len(block) // HOP
+    hops = np.empty((HOP, 1 + count + last), np.float32)
+    hops[:, 0], hops[:, 1 : 1 + count] = start, block[: count * HOP].reshape(count, HOP).T
+    if last:  # this frame makes no row, but may be the loudest
+        mirrored = np.concatenate([start, block[-HOP - 1 :]])[-2::-1]
+        hops[:, -1] = np.concatenate([block[count * HOP :], mirrored])[:HOP]
+    return hops
 
 
 def _pool(*descriptors: Samples) -> Samples:

@@ -120,7 +120,10 @@ def _save(cache: Path, outcomes: Sequence[Outcome], rows: Samples) -> None:
     """Without waiting for the disk: a torn archive fails its CRCs, and is computed again."""
     text = json.dumps([vars(outcome) for outcome in outcomes]).encode()
     cache.touch(0o600)
-    np.savez(cache, rows=rows, outcomes=np.frombuffer(text, np.uint8))
+    try:
+        np.savez(cache, rows=rows, outcomes=np.frombuffer(text, np.uint8))
+    except OSError as error:
+        raise files.unwritable(cache, error) from error
 
 
 def _load(cache: Path) -> Part | None:
@@ -160,6 +163,7 @@ def _assemble(
         raise InputError("\n  ".join(["no recording has a whole second of sound", *notes]))
     everyone, counts = manifest.subjects, [len(outcome.seconds) for _, outcome in kept]
     numbers = np.cumsum(present, dtype=np.int32) - 1
+    sources: dict[tuple[int, Path], int] = {}
     return Corpus(
         subjects=Subjects(
             tuple(compress(everyone.ids, present)),
@@ -175,10 +179,12 @@ def _assemble(
         recording_facts={
             "seconds": tuple(outcome.samples / RATE for _, outcome in kept),
             "sample_rate": tuple(float(inventory[recording.path].rate) for recording, _ in kept),
+            "file": tuple(sources.setdefault((r.subject, r.path), len(sources)) for r, _ in kept),
         },
         feature_settings=settings,
         notes=(*manifest.notes, *notes),
         synthetic=manifest.synthetic,
+        read_with=manifest.read_with,
     )
 
 

@@ -60,8 +60,7 @@ def writing(path: Path) -> Iterator[None]:
     """Be the only writer of a store, which is made if `path` is missing or empty."""
     import filelock
 
-    # The folder is listed first, since another writer may make it a store meanwhile.
-    if path.is_file() or (_holds_foreign_files(path) and not is_store(path)):
+    if is_foreign(path):
         raise InputError(f"{path} is not a feature store and is not empty: choose another features.store")
     lock = filelock.FileLock(files.private_folder(path) / LOCK, mode=0o600)
     try:
@@ -80,8 +79,11 @@ def writing(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _holds_foreign_files(path: Path) -> bool:
-    return path.is_dir() and any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in path.iterdir())
+def is_foreign(path: Path) -> bool:
+    """Whether `path` holds something other than a store."""
+    # The folder is listed first, since another writer may make it a store meanwhile.
+    filled = path.is_dir() and any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in path.iterdir())
+    return path.is_file() or (filled and not is_store(path))
 
 
 def save(path: Path, corpus: Corpus) -> None:

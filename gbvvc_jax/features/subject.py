@@ -128,11 +128,11 @@ class Extractor:
 
         def z_scored() -> Iterator[Samples]:
             for block in blocks:
-                scored = block - np.float32(mean)
-                scored *= np.float32(1 / deviation)
+                block -= np.float32(mean)  # in place: this is its last use
+                block *= np.float32(1 / deviation)
                 if self.settings["drop_silence"]:
-                    silent.extend(scored[: len(block) // RATE * RATE].reshape(-1, RATE).std(1) < SILENCE)
-                yield scored
+                    silent.extend(block[: len(block) // RATE * RATE].reshape(-1, RATE).std(1) < SILENCE)
+                yield block
 
         rows = feature_set(self.settings["set"]).rows(z_scored())
         kept = np.delete(np.arange(len(rows)), np.flatnonzero(silent))

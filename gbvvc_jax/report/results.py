@@ -47,6 +47,7 @@ def write_results(table: RunTable, workdir: Workdir) -> None:
         "scored_subjects": len(scored),
         "rows": len(corpus.features),
         "rows_are_recordings": corpus.rows_are_recordings,
+        "validation_shares_files": table.splits_files,
         "classes": subjects.classes,
         "positive": positive,
         "folds": len(folds),

@@ -48,6 +48,8 @@ def _cautions(results: Mapping[str, Any]) -> list[str]:
         cautions.append("There are no speaker figures: they need subjects with two recordings.")
     elif results["rows_are_recordings"]:
         cautions.append("Speaker figures assume that each row of the table is a recording of its own.")
+    elif results["validation_shares_files"]:
+        cautions.append("Speaker figures are flattered: some subjects' recordings are all cut from one file.")
     return cautions
 
 

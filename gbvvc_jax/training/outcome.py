@@ -13,7 +13,7 @@ DIVERGED_LOSS = 1e4  # nats; guessing costs under 10
 
 
 class Outcome(NamedTuple):
-    """A run's record, as docs/formats.md lists it, and its model, unless it diverged."""
+    """A run's record, as docs/outputs.md lists it, and its model, unless it diverged."""
 
     record: Arrays
     model: Model | None

@@ -1,7 +1,9 @@
 """Mapping a function of one run over many runs: the only code that knows about devices."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import jax
@@ -10,8 +12,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 SHARED, PER_RUN = PartitionSpec(), PartitionSpec("runs")
 MEMORY_SHARE = 0.6
+UNSTATED_MEMORY = 8e9
 
-CPU_COMPILER_OPTIONS = {
+CPU_COMPILER_OPTIONS: dict[str, bool | str] = {
     "xla_cpu_multi_thread_eigen": False,  # each core has its own run
     "xla_cpu_copy_insertion_use_region_analysis": True,  # updates weights in place
     # Only products go to the kernel library: small sums are faster inline.
@@ -36,7 +39,8 @@ class Placement:
         if not width and devices[0].platform == "cpu":
             width = 1
         if not width:
-            fitting = max(int(MEMORY_SHARE * devices[0].memory_stats()["bytes_limit"] / bytes_per_run), 1)
+            memory = (devices[0].memory_stats() or {}).get("bytes_limit", UNSTATED_MEMORY)
+            fitting = max(int(MEMORY_SHARE * memory / bytes_per_run), 1)
             waves = -(-share // fitting)
             width = -(-share // waves)
         return cls(devices, min(width, share))
@@ -78,8 +82,19 @@ class Placement:
         sharded = jax.shard_map(
             on_device, mesh=self._mesh, in_specs=kinds, out_specs=PER_RUN, check_vma=False
         )
-        return jax.jit(sharded, compiler_options=CPU_COMPILER_OPTIONS if on_cpu else None)
+        return jax.jit(sharded, compiler_options=_cpu_options(self.devices[0]) if on_cpu else None)
 
     @property
     def _mesh(self) -> Mesh:
         return Mesh(np.array(self.devices), ("runs",))
+
+
+@cache
+def _cpu_options(device: Any) -> dict[str, Any]:
+    """Those that this XLA still knows. They are experimental, and a lost one costs only speed."""
+    trivial, known = jax.jit(lambda x: x).lower(jax.device_put(np.float32(0), device)), {}
+    for name, value in CPU_COMPILER_OPTIONS.items():
+        with suppress(jax.errors.JaxRuntimeError):
+            trivial.compile({name: value})
+            known[name] = value
+    return known

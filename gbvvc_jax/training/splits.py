@@ -57,13 +57,23 @@ def _own_draws(corpus: Corpus, subject: int, seed: int, purpose: str) -> np.rand
 
 
 def validation_rows(corpus: Corpus, share: float, seed: int) -> NDArray[np.bool_]:  # [rows]
-    """Whole recordings: `share` of each subject's, at least one, and never all."""
-    chosen = np.zeros(len(corpus.recording_names), bool)
+    """Whole recordings: `share` of each subject's, at least one, and never all.
+
+    Segments of one file share its room and microphone, so they stay together if she has several files.
+    """
+    chosen, file = np.zeros(len(corpus.recording), bool), _files(corpus)
     for subject, rows in enumerate(corpus.rows_by_subject()):
-        own = np.unique(corpus.recording[rows])
+        unit = file[rows] if np.ptp(file[rows]) else corpus.recording[rows]
+        own = np.unique(unit)
         count = min(max(int(share * len(own) + 0.5), 1), len(own) - 1)
-        chosen[_own_draws(corpus, subject, seed, "validation").permutation(own)[:count]] = True
-    return chosen[corpus.recording]
+        chosen[rows] = np.isin(unit, _own_draws(corpus, subject, seed, "validation").permutation(own)[:count])
+    return chosen
+
+
+def _files(corpus: Corpus) -> NDArray[np.int64]:  # [rows]
+    return np.array(corpus.recording_facts.get("file", range(len(corpus.recording_names))), int)[
+        corpus.recording
+    ]
 
 
 def _without_a_quarter(
@@ -102,6 +112,12 @@ class RunTable:
             self.training = _without_a_quarter(corpus, self.training, self.positive, config.seed)
         rows_of = np.bincount(corpus.subject)
         self.most_held_out = max(int(rows_of[subjects].sum()) for subjects in held_out)
+
+    @property
+    def splits_files(self) -> bool:
+        """Whether some file has segments among both the training and the validation rows."""
+        file = _files(self.corpus)
+        return bool(np.isin(file[self.validation], file[~self.validation]).any())
 
     def __len__(self) -> int:
         return len(self.held_out)
