@@ -42,6 +42,8 @@ def features(request: Request) -> int:
     output, labels = _outputs(request, "subjects") if request.output else (None, None)
     store = store_of(config, workdir) or workdir.store
     with workdir.claimed():
+        if not config.data.path:  # the cohort is written into the workdir
+            workdir.check_config(config, synthetic=True)
         source = open_with_any_classes(config, workdir.cohort)
         corpus = to_corpus(source, config.features, None if workdir.owns(store) else store)
         if workdir.owns(store):

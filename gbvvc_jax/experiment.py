@@ -12,7 +12,6 @@ from gbvvc_jax.cluster import Cluster, join
 from gbvvc_jax.corpus.checks import check_corpus
 from gbvvc_jax.corpus.describe import describe, positive_class
 from gbvvc_jax.corpus.types import Corpus, Manifest
-from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import store as stores
 from gbvvc_jax.loading import Given, open_source, store_of, table_stamp, to_corpus
 from gbvvc_jax.terminal import say
@@ -46,11 +45,7 @@ def run(config: ConfigDict, path: Path, given: Given = None) -> dict[str, Any] |
 
 def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
     """The store to train from, or None if this very run is finished. Another run is left untouched."""
-    workdir.check_config(config)
-    if given is None and not config.data.path and (was := workdir.saved().get("config", {}).get("data.path")):
-        raise InputError(
-            f"{workdir.path} holds a run on {was}: give that as data.path, or use another workdir"
-        )
+    workdir.check_config(config, synthetic=given is None and not config.data.path)
     stamp = table_stamp(config) if given is None else None
     if stamp and stamp == workdir.saved().get("stamp") and workdir.results.exists():
         return None

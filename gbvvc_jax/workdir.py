@@ -12,7 +12,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gbvvc_jax import __version__, files
-from gbvvc_jax.config import FIELDS, flatten
+from gbvvc_jax.config import defaults, flatten
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
@@ -79,15 +79,16 @@ class Workdir:
     def saved(self) -> dict[str, Any]:
         return files.read_versioned_json(self.run, FORMAT_VERSION) if self.run.exists() else {}
 
-    def check_config(self, config: ConfigDict) -> None:
-        if saved := self.saved():
-            # A field that came with a later release stood at its default.
-            before = {name: field.default for name, field in FIELDS.items()} | saved["config"]
-            changed = [name for name, value in flatten(config).items() if value != before[name]]
-            now = flatten(config)
-            self._refuse(
-                [f"{name} was {before[name]!r}, not {now[name]!r}" for name in changed if not _is_free(name)]
-            )
+    def check_config(self, config: ConfigDict, synthetic: bool = False) -> None:
+        """Refuse another config than the run began with, and the `synthetic` cohort in place of its data."""
+        if not (saved := self.saved()):
+            return
+        # A field that came with a later release stood at its default.
+        before, now = flatten(defaults()) | saved["config"], flatten(config)
+        if synthetic and (data := before["data.path"]):
+            raise InputError(f"{self.path} holds a run on {data}: give that as data.path, or another workdir")
+        changed = [name for name in now if now[name] != before[name] and not _is_free(name)]
+        self._refuse([f"{name} was {before[name]!r}, not {now[name]!r}" for name in changed])
 
     def check_audio(self, audio: Identity) -> bool:
         return self._check_subjects("audio", audio)

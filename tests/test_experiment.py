@@ -229,3 +229,9 @@ def test_no_command_writes_into_another_run(finished, table, tmp_path):
     with pytest.raises(InputError, match="a result of the run"):
         main(["predict", f"--model={finished}", f"--output={finished / 'subjects.csv'}", str(table)])
     assert contents(finished) == before
+
+
+def test_a_corpus_built_by_hand_must_be_sorted():
+    corpus = small_corpus()
+    with pytest.raises(InputError, match="sorted"):
+        gbvvc_jax.run_experiment(replace(corpus, subject=corpus.subject[::-1]))

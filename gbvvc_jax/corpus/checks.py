@@ -1,5 +1,7 @@
 """What must hold for any corpus that is trained on, whatever its source."""
 
+import numpy as np
+
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import refuse
 
@@ -12,6 +14,8 @@ MOST_VALUES = 200_000_000
 def check_corpus(corpus: Corpus) -> None:
     refuse(size_problems(*corpus.features.shape) or subject_count_problems(len(corpus.subjects.ids)))
     refuse(class_problems(corpus.subjects))
+    if (np.diff(corpus.subject) < 0).any() or (np.diff(corpus.recording) < 0).any():
+        refuse(["a Corpus's rows must be sorted by subject and recording: corpus_from_arrays does that"])
 
 
 def size_problems(rows: int, features: int) -> list[str]:
