@@ -60,6 +60,7 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
         audio = identify(source.subjects, subject_digests(source, store))
         is_same = not source.problems and workdir.check_audio(audio)
     else:
+        check_corpus(source)
         is_same = workdir.check_rows(source)
     if is_same and workdir.results.exists():
         return None
