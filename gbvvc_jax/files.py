@@ -30,7 +30,7 @@ def private_folder(path: Path) -> Path:
 
 def unwritable(what: Path | str, error: Exception) -> OSError:
     """Name the place, which a full disk's own error does not."""
-    reason = getattr(error, "strerror", None) or str(error).partition(" [")[0]
+    reason = getattr(error, "strerror", None) or str(error).partition(" [")[0].rpartition(": ")[2]
     return OSError(f"cannot write {what}: {reason}. What was saved before is intact")
 
 

@@ -31,6 +31,9 @@ def save(folder: Path, wave: Mapping[int, Progress]) -> Path:
     name = uuid.uuid4().hex
     partial = files.private_folder(folder).absolute() / f"{name}{files.PARTIAL_SUFFIX}"
     try:
+        # Orbax's threads print pages of tracebacks when they run out of room.
+        if shutil.disk_usage(folder).free < 2 * sum(array.nbytes for array in jax.tree.leaves(tree)):
+            raise OSError("the disk is full")
         _checkpointer().save(partial / "checkpoint", tree)
         return (partial / "checkpoint").rename(folder / f"{PREFIX}{name}")
     except (OSError, ValueError) as error:  # tensorstore reports a full disk as a ValueError
@@ -76,7 +79,7 @@ def _checkpointer() -> Any:
     """Each process saves alone. Orbax takes a second to import, and a short run never needs it."""
     import orbax.checkpoint as ocp
 
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"process{me}")
     return ocp.Checkpointer(
