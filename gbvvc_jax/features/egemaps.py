@@ -16,7 +16,7 @@ try:
 except ImportError as error:
     raise InputError(
         "features.set=egemaps needs openSMILE, whose licence allows no commercial use: "
-        "pip install 'gbvvc-jax[opensmile]'"
+        "install gbvvc-jax[opensmile], with pip install '.[opensmile]' in a clone"
     ) from error
 
 
