@@ -1,149 +1,17 @@
-"""Every config field, with its default, its meaning and its check."""
+"""Configs: the defaults, config files, and changes by dotted name, all checked."""
 
 import difflib
-import math
-import re
 import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields import anonymization, experiment, privacy, reporting
 
-NORM = "N"
-
-
-class Rule(NamedTuple):
-    expected: str
-    holds: Callable[[Any], bool]
-
-
-class Field(NamedTuple):
-    default: bool | int | float | str
-    meaning: str
-    rule: Rule = Rule("", lambda _: True)
-
-
-def at_least(low: float) -> Rule:
-    return Rule(f"at least {low}", lambda value: low <= value < math.inf)
-
-
-def between(low: float, high: float) -> Rule:
-    return Rule(f"between {low} and {high}", lambda value: low <= value <= high)
-
-
-def one_of(*choices: str) -> Rule:
-    return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
-
-
-def _has_one_group(pattern: str) -> bool:
-    try:
-        return not pattern or re.compile(pattern).groups == 1
-    except re.error:
-        return False
-
-
-POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
-SEED = between(0, 2**31 - 1)
-PATTERN = Rule("a regular expression with one group", _has_one_group)
-LAYERS = Rule(
-    "widths and N separated by commas, such as 128,N,64",
-    lambda value: bool(re.fullmatch(rf"[1-9]\d{{0,3}}(,([1-9]\d{{0,3}}|{NORM}))*", value.replace(" ", ""))),
-)
-ADDRESS = Rule("host:port or auto", lambda value: bool(re.fullmatch(r"|auto|\S+:\d{1,5}", value)))
-
-# The defaults are the paper's model.
-FIELDS: dict[str, Field] = {
-    "seed": Field(0, "seed of splits, weights and batches", SEED),
-    # Reading data
-    "data.path": Field("", "manifest, feature table, folder or feature store; empty: the synthetic cohort"),
-    "data.subject": Field("", "column of subject IDs, unless it has a usual name"),
-    "data.subject_pattern": Field(
-        "", "regular expression whose group takes the ID out of that column", PATTERN
-    ),
-    "data.label": Field("", "column of classes, unless it has a usual name"),
-    "data.positive": Field("", "the positive class"),
-    "data.ignore": Field("", "comma-separated columns that are not features"),
-    "data.allow": Field("", "comma-separated columns that are features, though a check doubts it"),
-    "data.recording": Field("", "a feature table's column of recordings, unless it has a usual name"),
-    "data.subjects": Field("", "second table of labels and covariates, one line per subject"),
-    "data.ids_per_class": Field(False, "one ID in two classes names two people"),
-    "data.sheet": Field("", "the sheet to read, if a workbook has several tables"),
-    "data.subjects_sheet": Field("", "the same for data.subjects"),
-    "data.encoding": Field("utf-8", "encoding of text tables, such as cp1252 or utf-16"),
-    "data.decimal": Field("auto", "decimal mark of text tables", one_of("auto", "point", "comma")),
-    # Features
-    "features.store": Field("", "folder of the feature store, to share it among runs; empty: in the workdir"),
-    "features.set": Field("paper", "the paper's 38 features, or eGeMAPS", one_of("paper", "egemaps")),
-    "features.drop_silence": Field(False, "drop silent seconds, by energy"),
-    # The synthetic cohort
-    "cohort.subjects": Field(78, "synthetic voices, half with the condition", between(4, 2000)),
-    "cohort.recordings": Field(12, "recordings of each voice", between(1, 1000)),
-    "cohort.seconds": Field(39, "mean length of a recording", between(1, 3600)),
-    "cohort.effect": Field(1.0, "size of the planted condition effect; 0 plants none", between(0, 10)),
-    "cohort.seed": Field(0, "seed of the voices", SEED),
-    # Splits
-    "split.folds": Field(
-        0,
-        "0 leaves one subject out; K makes K subject-disjoint, class-stratified folds",
-        Rule("0, or at least 2", lambda value: value == 0 or value >= 2),
-    ),
-    "split.limit": Field(0, "train the first N folds only, and no final model; 0 trains all", at_least(0)),
-    "split.validation": Field(
-        0.3,
-        "share of each training subject's recordings kept for validation",
-        Rule("above 0 and below 1", lambda value: 0 < value < 1),
-    ),
-    # Networks
-    "model.encoder": Field("256,128,N,128,128,N,128,128,N,128", "encoder's layers; N normalizes", LAYERS),
-    "model.speaker": Field("128,128,N,64", "hidden layers of SPK and the strong probe", LAYERS),
-    "model.condition": Field("128,128,N,64", "hidden layers of COND", LAYERS),
-    # Training
-    "train.epochs": Field(100, "epochs of every phase that sets none of its own", at_least(1)),
-    "train.batch": Field(32, "batch size of ICM, ISM and USM", between(2, 65536)),
-    "train.balance": Field("equal", "how a pass draws from the classes", one_of("equal", "quarter", "none")),
-    "train.standardize": Field(True, "standardize features with each fold's training rows"),
-    "train.precision": Field(
-        "highest",
-        "matrix products on a GPU or TPU; highest is float32",
-        one_of("highest", "high", "default"),
-    ),
-    "icm.epochs": Field(0, "epochs of ICM; 0 takes train.epochs", at_least(0)),
-    "ism.epochs": Field(0, "epochs of ISM; 0 takes train.epochs", at_least(0)),
-    "ism.train_encoder": Field(True, "ISM trains the encoder too"),
-    "dam.epochs": Field(0, "epochs of DAM; 0 takes train.epochs", at_least(0)),
-    "dam.batch": Field(16, "batch size of DAM", between(2, 65536)),
-    "dam.weight": Field(0.2, "lambda: the condition's share of the main loss", between(0, 1)),
-    "dam.adversary": Field("entropy", "speaker loss of a main pass", one_of("entropy", "cross_entropy")),
-    "dam.domain_passes": Field(1, "domain passes per epoch", between(1, 100)),
-    "dam.main_passes": Field(2, "main passes per epoch", between(1, 100)),
-    "usm.epochs": Field(0, "epochs of USM; 0 takes train.epochs", at_least(0)),
-    "probe.epochs": Field(30, "epochs of the strong probe's network", at_least(1)),
-    "probe.batch": Field(128, "its batch size", between(2, 65536)),
-    "probe.rate": Field(2e-3, "its Adam rate, which falls to 0 along a cosine", POSITIVE),
-    "optimizer.name": Field("sgd", "momentum SGD or Adam", one_of("sgd", "adam")),
-    "optimizer.rate": Field(1e-4, "learning rate after the warm-up", POSITIVE),
-    "optimizer.momentum": Field(0.9, "SGD's momentum", Rule("at least 0 and below 1", lambda m: 0 <= m < 1)),
-    "optimizer.start_rate": Field(1e-9, "learning rate of the first step", at_least(0)),
-    "optimizer.warmup_steps": Field(10_000, "steps of linear warm-up", between(0, 10**9)),
-    "optimizer.decay": Field(
-        0.99,
-        "factor on the rate per decay_steps",
-        Rule("above 0 and at most 1", lambda value: 0 < value <= 1),
-    ),
-    "optimizer.decay_steps": Field(10_000, "steps over which that factor applies", between(1, 10**9)),
-    # Execution: these never change a result beyond rounding
-    "runtime.cpu_devices": Field(0, "CPU devices; 0 is one per core", between(0, 1024)),
-    "runtime.width": Field(0, "folds vmapped on each device; 0 picks what suits the backend", at_least(0)),
-    "runtime.coordinator": Field(
-        "", "host:port of process 0, or auto on Slurm and Cloud TPU; empty: one process", ADDRESS
-    ),
-    "runtime.processes": Field(1, "processes that share the folds, with a host:port", at_least(1)),
-    "runtime.process": Field(0, "this one's number among them", at_least(0)),
-    "runtime.checkpoint_seconds": Field(45.0, "work between two checkpoints", at_least(0)),
-}
+FIELDS = experiment.FIELDS | reporting.FIELDS | privacy.FIELDS | anonymization.FIELDS
 
 
 def defaults() -> ConfigDict:

@@ -17,13 +17,14 @@ flags:
   --version
 """
 
+import importlib
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from absl import flags
 
@@ -31,11 +32,23 @@ from gbvvc_jax import __version__
 from gbvvc_jax.config import FIELDS, load_config
 from gbvvc_jax.errors import InputError
 
-COMMAND_FLAGS = {
-    "run": {"workdir"},
-    "features": {"workdir", "output"},
-    "predict": {"model", "output"},
-    "embed": {"model", "output"},
+
+class Command(NamedTuple):
+    module: str  # in `commands/`, with a function of the command's name
+    flags: set[str]
+    takes_corpus: bool = True  # its one PATH is `data.path`
+
+
+COMMANDS = {
+    "run": Command("run", {"workdir"}),
+    "features": Command("features", {"workdir", "output"}),
+    "report": Command("report", {"workdir"}, takes_corpus=False),
+    "compare": Command("compare", {"output"}, takes_corpus=False),
+    "predict": Command("apply", {"model", "output"}),
+    "embed": Command("apply", {"model", "output"}),
+    "audit": Command("audit", {"workdir", "output"}, takes_corpus=False),
+    "score": Command("score", set(), takes_corpus=False),
+    "anonymize": Command("anonymize", {"target", "output", "keep"}),
 }
 
 
@@ -47,24 +60,26 @@ def main(arguments: Sequence[str]) -> int:
         print(f"gbvvc-jax {__version__}")
         return 0
     given, words = _parse(arguments)
-    command = words.pop(0) if words and words[0] in COMMAND_FLAGS else "run"
+    name = words.pop(0) if words and words[0] in COMMANDS else "run"
+    command = COMMANDS[name]
     changes = {
-        name.removeprefix("config."): given.pop(name) for name in [*given] if name.startswith("config.")
+        flag.removeprefix("config."): given.pop(flag) for flag in [*given] if flag.startswith("config.")
     }
-    if words:
-        if len(words) > 1 or "data.path" in changes or not Path(words[0]).expanduser().exists():
+    paths = [Path(word).expanduser() for word in words]
+    if command.takes_corpus and words:
+        if len(words) > 1 or "data.path" in changes or not paths[0].exists():
             raise InputError(f"expected a command and one existing path, not {' '.join(words)!r}: see --help")
         changes["data.path"] = words[0]
-    name = given.pop("config", "final")
-    if unused := given.keys() - COMMAND_FLAGS[command]:
-        raise InputError(f"{command} takes no --{min(unused)}")
-    config = load_config(name, changes)
+    source = given.pop("config", "final")
+    if unused := given.keys() - command.flags:
+        raise InputError(f"{name} takes no --{min(unused)}")
+    config = load_config(source, changes)
 
-    from gbvvc_jax import commands
+    from gbvvc_jax.commands.request import Request
 
-    workdir = Path(given.get("workdir") or f"runs/{Path(name).stem}").expanduser()
-    request = commands.Request(config, workdir, given.get("model", ""), given.get("output", ""))
-    return int(getattr(commands, command)(request))
+    workdir = Path(given.get("workdir") or f"runs/{Path(source).stem}").expanduser()
+    module = importlib.import_module(f"gbvvc_jax.commands.{command.module}")
+    return int(getattr(module, name)(Request(config, workdir, given, paths)))
 
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
@@ -72,7 +87,7 @@ def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     values = flags.FlagValues()
     arguments = [_with_value(argument) for argument in arguments]
     fields = {argument[2:].partition("=")[0] for argument in arguments if argument.startswith("--config.")}
-    for name in ("config", "workdir", "model", "output", *fields):
+    for name in {"config", *fields}.union(*(command.flags for command in COMMANDS.values())):
         flags.DEFINE_string(name, None, "", flag_values=values)
     try:
         words = values(["gbvvc", *arguments])[1:]

@@ -21,7 +21,11 @@ from gbvvc_jax.features.store import is_foreign
 FORMAT_VERSION = 1
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy", "soxr", "tensorstore")
 # Where things lie and how they are executed. The corpus is compared by its contents.
-FREE_FIELDS = ("runtime.", "data.path", "data.subjects", "features.store")
+FREE_FIELDS = (
+    *("runtime.", "data.path", "data.subjects", "features.store"),
+    # What is made of a run after training, and what is no part of one.
+    *("data.severity", "report.", "audit.", "anonymize."),
+)
 
 Identity = dict[str, list[str]]  # subject -> her label and a digest of her data
 

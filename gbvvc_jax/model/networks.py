@@ -11,7 +11,7 @@ from flax import linen as nn
 from jax import Array
 from numpy.typing import NDArray
 
-from gbvvc_jax.config import NORM
+from gbvvc_jax.fields.rules import NORM
 from gbvvc_jax.model.product import product
 
 Variables = dict[str, Any]  # Flax collections: `params`, and `batch_stats` where a stack normalizes

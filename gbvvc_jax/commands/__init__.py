@@ -1,0 +1,1 @@
+"""What each command does with its flags. `main` imports only the module that it needs."""

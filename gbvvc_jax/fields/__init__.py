@@ -1,0 +1,1 @@
+"""Every config field, with its default, its meaning and its check."""
