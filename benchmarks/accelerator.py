@@ -18,7 +18,7 @@ from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.features.store import read_store
 from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.splits import plan_runs
+from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
 TOLERANCE = 0.01
@@ -32,7 +32,7 @@ def disagreement(corpus: Corpus, precision: str) -> float:
             "final", {"train.epochs": 1, "runtime.width": width, "train.precision": precision}
         )
         phases = {name: protocol(config)[name] for name in ("icm", "ism", "dam")}
-        with Trainer(plan_runs(corpus, config), phases, 2, devices) as trainer:
+        with Trainer(RunTable(corpus, config), phases, 2, devices) as trainer:
             records = [each.record for each in trainer.train([0, 1]).values()]
         results.append([record[f"{model}.probabilities"] for record in records for model in ("icm", "dam")])
     return float(np.abs(np.subtract(*results)).max())

@@ -9,7 +9,7 @@ from gbvvc_jax import runtime
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.splits import plan_runs
+from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
 EPOCHS = 8
@@ -35,11 +35,11 @@ def fold_epoch(corpus: Corpus, precision: str = "highest") -> float:
         "released", {"train.epochs": EPOCHS, "train.balance": "none", "train.precision": precision}
     )
     runtime.start(config.runtime)
-    table, times = plan_runs(corpus, config), []
+    table, times = RunTable(corpus, config), []
     phases = {name: phase for name, phase in protocol(config).items() if phase.head != "probe"}
-    with Trainer(table, phases, len(table) - 1) as trainer:
+    with Trainer(table, phases, len(table.folds)) as trainer:
         trainer.wait_for_compiling()
-        numbers = range(min(trainer.placement.wave, len(table) - 1))
+        numbers = range(min(trainer.placement.wave, len(table.folds)))
         for _ in range(2):
             start = time.perf_counter()
             trainer.train(numbers)

@@ -13,14 +13,17 @@ from gbvvc_jax import runtime
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError, refuse
-from gbvvc_jax.training.outcome import conclude
-from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.splits import RunTable
+from gbvvc_jax.training.outcome import choose, conclude
+from gbvvc_jax.training.phases import detector_protocol
+from gbvvc_jax.training.runs import RunTable, Variant
+from gbvvc_jax.training.splits import check_splits
 from gbvvc_jax.training.trainer import Trainer
 
 
 class AdversarialClassifier(ClassifierMixin, BaseEstimator):
-    """ICM, ISM and DAM on all the rows given. `config` and `changes` are those of `load_config`.
+    """DAM, and the phases that it builds on, on all the rows given.
+
+    `config` and `changes` are those of `load_config`.
 
     Cross-validate it with a splitter that keeps subjects apart, such as `StratifiedGroupKFold`.
     """
@@ -38,17 +41,19 @@ class AdversarialClassifier(ClassifierMixin, BaseEstimator):
                 "fit needs groups, each row's subject. In cross_val_score, add params={'groups': groups}; "
                 "for a Pipeline, params={'<step>__groups': groups}"
             )
-        config = load_config(self.config, self.changes)
+        config = load_config(self.config, {**(self.changes or {}), "split.folds": 0})
         features, labels = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(labels)
         check_consistent_length(features, groups)
         self.classes_ = np.unique(labels)
         corpus = _corpus(features, labels.astype(str), column_or_1d(groups).astype(str))
         runtime.start(config.runtime)
-        table = RunTable(corpus, config, held_out=[np.empty(0, np.intp)])
-        phases = {name: phase for name, phase in protocol(config).items() if name in ("icm", "ism", "dam")}
-        with Trainer(table, phases, runs=1) as trainer:
-            model = conclude(table, table[0], trainer.train([0])[0]).model
+        check_splits(config, corpus.subjects)
+        table = RunTable(corpus, config)
+        numbers = table.candidates(Variant(), table.final)
+        with Trainer(table, detector_protocol(config), len(numbers)) as trainer:
+            outcomes = [conclude(table, table[n], finished) for n, finished in trainer.train(numbers).items()]
+        model = outcomes[choose([each.record for each in outcomes])].models.get("dam")
         if model is None:
             raise InputError("training diverged: try a lower optimizer.rate")
         self.model_ = model

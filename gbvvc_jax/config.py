@@ -50,6 +50,12 @@ def load_config(
         raise InputError(f"runtime.process must be below runtime.processes, not {runtime.process}")
     if runtime.processes > 1 and not runtime.coordinator:
         raise InputError("runtime.coordinator must be given when runtime.processes is above 1")
+    if config.train.fewest_steps > min(config.train.most_steps, config.probe.most_steps):
+        raise InputError("train.fewest_steps must not be above train.most_steps or probe.most_steps")
+    if config.bottleneck.kind == "laplace" and config.bottleneck.width < 2:
+        raise InputError(
+            "bottleneck.width must be at least 2 for laplace, which keeps only a row's direction"
+        )
     return config
 
 
@@ -59,7 +65,9 @@ def _find_file(name: str) -> Path:
     package = Path(__file__).parent
     # A wheel carries configs/ inside the package; a checkout has it alongside.
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    packaged = {path.stem: path for path in sorted(folder.glob("*.py"))}
+    packaged = {
+        path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.py"))
+    }
     stem = name.removeprefix("configs/").removesuffix(".py")
     if stem not in packaged:
         raise InputError(f"config {name!r} is neither a file nor one of {', '.join(packaged)}")

@@ -16,7 +16,8 @@ from gbvvc_jax.features import store as stores
 from gbvvc_jax.loading import Given, open_source, store_of, table_stamp, to_corpus
 from gbvvc_jax.terminal import say
 from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.splits import RunTable, check_folds, plan_runs
+from gbvvc_jax.training.runs import RunTable
+from gbvvc_jax.training.splits import check_splits
 from gbvvc_jax.workdir import FORMAT_VERSION, Workdir, identify
 
 
@@ -24,6 +25,7 @@ def run(config: ConfigDict, path: Path, given: Given = None) -> dict[str, Any] |
     """Return what `results.json` holds; of several processes, only the first does."""
     workdir, cluster = Workdir(path), join(config.runtime)
     try:
+        config = workdir.widened(config)
         with ExitStack() as stack:
             if cluster.leads:
                 stack.enter_context(workdir.claimed())
@@ -47,7 +49,7 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
     """The store to train from, or None if this very run is finished. Another run is left untouched."""
     workdir.check_config(config, synthetic=given is None and not config.data.path)
     stamp = table_stamp(config) if given is None else None
-    if stamp and stamp == workdir.saved().get("stamp") and workdir.results.exists():
+    if stamp and stamp == workdir.saved().get("stamp") and workdir.is_finished(config):
         return None
     source = open_source(config, workdir.cohort, given)
     store, audio = store_of(config, workdir), None
@@ -56,48 +58,50 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
 
         if not source.problems:  # otherwise extraction refuses them, together with its own
             positive_class(source.subjects, config.data.positive)
-            check_folds(config.split.folds, len(source.subjects.ids))
+            check_splits(config, source.subjects)
         audio = identify(source.subjects, subject_digests(source, store))
         is_same = not source.problems and workdir.check_audio(audio)
     else:
         check_corpus(source)
         is_same = workdir.check_rows(source)
-    if is_same and workdir.results.exists():
+    if is_same and workdir.is_finished(config):
         return None
     runtime.start(config.runtime)
     # Audio that may not be this run's must not replace the rows in its store.
     corpus = to_corpus(source, config.features, store if is_same or not workdir.run.exists() else None)
     check_corpus(corpus)
-    check_folds(config.split.folds, len(corpus.subjects.ids))
+    check_splits(config, corpus.subjects)
     say(describe(corpus, positive_class(corpus.subjects, config.data.positive), bool(config.data.positive)))
     workdir.begin(config, corpus, audio, None if audio else stamp)
     # The workdir keeps its own rows: a shared store may change under it.
     with stores.writing(workdir.store):
         stores.save(workdir.store, corpus)
-    return None if workdir.results.exists() else workdir.store
+    return None if workdir.is_finished(config) else workdir.store
 
 
 def _train(config: ConfigDict, workdir: Workdir, corpus: Corpus, cluster: Cluster) -> None:
     # A finished run is shown again without importing JAX.
+    from gbvvc_jax.records import Records
     from gbvvc_jax.report.results import write_results
     from gbvvc_jax.resumable import train_share
 
-    table = plan_runs(corpus, config)
+    records = Records(RunTable(corpus, config), workdir)
     if cluster.leads:
-        _mention_warmup(table)
-    train_share(table, workdir, cluster)
+        _mention_warmup(records.table)
+    train_share(records, cluster)
     cluster.meet("trained")
     if cluster.leads:
-        write_results(table, workdir)
+        workdir.finish(config, write_results(records))
     cluster.meet("written")
 
 
 def _mention_warmup(table: RunTable) -> None:
     """The paper's schedule counts steps, and was made for 36,528 rows."""
     config = table.config
-    steps = protocol(config)["icm"].epochs * -(-int(table[0].training.size) // config.train.batch)
-    if steps < config.optimizer.warmup_steps:
+    icm = protocol(config)["icm"]
+    steps = icm.epochs * icm.passes[0].length(int(table[0].training.size))
+    if config.optimizer.schedule == "exponential" and steps < config.optimizer.warmup_steps:
         say(
             f"ICM ends after {steps:,} steps, within the warm-up of {config.optimizer.warmup_steps:,}, "
-            "so it may learn little: see optimizer.warmup_steps and optimizer.rate"
+            "so it may learn little: --config=fast suits a corpus of any size"
         )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gbvvc_jax import files
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.trained import Model
 
 FORMAT_VERSION = 1
@@ -12,6 +13,7 @@ DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
 
 def save_model(model: Model, folder: Path) -> None:
     description = {name: value for name, value in vars(model).items() if name != "weights"}
+    description["bottleneck"] = model.bottleneck._asdict()
     files.write_arrays(files.private_folder(folder) / WEIGHTS, model.weights, FORMAT_VERSION)
     files.write_json(folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **description})
 
@@ -25,5 +27,6 @@ def load_model(folder: str | Path) -> Model:
         raise InputError(f"{folder} holds no model: a finished run without split.limit writes one to model/")
     saved = files.read_versioned_json(folder / DESCRIPTION, FORMAT_VERSION)
     del saved["format_version"]
+    saved["bottleneck"] = Bottleneck(**saved.get("bottleneck", {}))
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
     return Model(**fields, weights=files.read_arrays(folder / WEIGHTS, FORMAT_VERSION))  # type: ignore[arg-type]

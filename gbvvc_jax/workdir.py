@@ -12,7 +12,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gbvvc_jax import __version__, files
-from gbvvc_jax.config import defaults, flatten
+from gbvvc_jax.config import defaults, flatten, load_config
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
@@ -20,12 +20,11 @@ from gbvvc_jax.features.store import is_foreign
 
 FORMAT_VERSION = 1
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy", "soxr", "tensorstore")
-# Where things lie and how they are executed. The corpus is compared by its contents.
-FREE_FIELDS = (
-    *("runtime.", "data.path", "data.subjects", "features.store"),
-    # What is made of a run after training, and what is no part of one.
-    *("data.severity", "report.", "audit.", "anonymize."),
-)
+# What is made of the trained folds, or trained on top of them. A finished run can take other values.
+COUNTS = ("stats.seeds", "stats.permutations")
+LATER_FIELDS = (*COUNTS, "data.severity", "report.", "audit.")
+# And where things lie, and how they are executed. The corpus is compared by its contents.
+FREE_FIELDS = (*LATER_FIELDS, "anonymize.", "runtime.", "data.path", "data.subjects", "features.store")
 
 Identity = dict[str, list[str]]  # subject -> her label and a digest of her data
 
@@ -57,10 +56,6 @@ class Workdir:
     def fold(self, number: int) -> Path:
         return self.folds / f"{number + 1:03}"
 
-    def record(self, number: int) -> Path:
-        """Written last: the fold is finished."""
-        return self.fold(number) / "record.npz"
-
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Be the only run in this folder. The lock dies with its process."""
@@ -83,15 +78,39 @@ class Workdir:
     def saved(self) -> dict[str, Any]:
         return files.read_versioned_json(self.run, FORMAT_VERSION) if self.run.exists() else {}
 
+    def _saved_config(self) -> dict[str, Any]:
+        """A field that came with a later release stood at its default."""
+        return flatten(defaults()) | self.saved()["config"]
+
+    def config(self) -> ConfigDict:
+        """That of the run in this folder."""
+        return load_config(defaults(), self._saved_config())
+
+    def widened(self, config: ConfigDict) -> ConfigDict:
+        """`config`, but never with fewer seeds or permutations than the results hold, or without severity."""
+        if not (self.results.exists() and self.run.exists()):
+            return config
+        before, now = self._saved_config(), flatten(config)
+        kept = {name: max(before[name], now[name]) for name in COUNTS}
+        return load_config(config, kept | {"data.severity": now["data.severity"] or before["data.severity"]})
+
+    def is_finished(self, config: ConfigDict) -> bool:
+        """Whether the results are there, with all that `config` asks of them."""
+        return self.results.exists() and _later(flatten(config)) == _later(self._saved_config())
+
+    def finish(self, config: ConfigDict, results: Mapping[str, Any]) -> None:
+        files.write_json(self.results, results)
+        saved = self.saved()
+        files.write_json(self.run, saved | {"config": saved["config"] | _later(flatten(config))})
+
     def check_config(self, config: ConfigDict, synthetic: bool = False) -> None:
         """Refuse another config than the run began with, and the `synthetic` cohort in place of its data."""
-        if not (saved := self.saved()):
+        if not self.saved():
             return
-        # A field that came with a later release stood at its default.
-        before, now = flatten(defaults()) | saved["config"], flatten(config)
+        before, now = self._saved_config(), flatten(config)
         if synthetic and (data := before["data.path"]):
             raise InputError(f"{self.path} holds a run on {data}: give that as data.path, or another workdir")
-        changed = [name for name in now if now[name] != before[name] and not _is_free(name)]
+        changed = [name for name in now if now[name] != before[name] and not _is_among(name, FREE_FIELDS)]
         self._refuse([f"{name} was {before[name]!r}, not {now[name]!r}" for name in changed])
 
     def check_audio(self, audio: Identity) -> bool:
@@ -148,8 +167,12 @@ def _identify_rows(corpus: Corpus) -> Identity:
     return identify(corpus.subjects, digests)
 
 
-def _is_free(name: str) -> bool:
-    return name in FREE_FIELDS or name.partition(".")[0] + "." in FREE_FIELDS
+def _later(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in config.items() if _is_among(name, LATER_FIELDS)}
+
+
+def _is_among(name: str, fields: tuple[str, ...]) -> bool:
+    return name in fields or name.partition(".")[0] + "." in fields
 
 
 def _versions() -> dict[str, str]:

@@ -18,7 +18,7 @@ from gbvvc_jax import runtime
 from gbvvc_jax.config import load_config
 from gbvvc_jax.features.store import read_store
 from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.splits import plan_runs
+from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
 
@@ -36,15 +36,15 @@ def main() -> None:
     )
     runtime.start(config.runtime)
     jax.config.update("jax_enable_compilation_cache", False)
-    table, seconds = plan_runs(read_store(arguments.store), config), Counter[str]()
+    table, seconds = RunTable(read_store(arguments.store), config), Counter[str]()
 
     start = time.perf_counter()
-    with Trainer(table, protocol(config), len(table)) as trainer:
+    with Trainer(table, protocol(config), len(table.folds)) as trainer:
         trainer.wait_for_compiling()
         seconds["compiling"] = time.perf_counter() - start
-        wave = next(trainer.waves(range(len(table))))
+        wave = next(trainer.waves(table.folds))
         while not wave.done:
-            name, start = trainer.phases[wave.position.phase][0], time.perf_counter()
+            name, start = list(wave.phases)[wave.position.phase], time.perf_counter()
             wave.advance()
             seconds[name] += time.perf_counter() - start
         host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -8,7 +8,8 @@ from scipy import stats
 from small import small_config, small_corpus
 
 from gbvvc_jax.training.draws import draw
-from gbvvc_jax.training.splits import make_folds, plan_runs, validation_rows
+from gbvvc_jax.training.runs import RunTable, Variant
+from gbvvc_jax.training.splits import make_folds, validation_rows
 
 SEED = np.uint32([0, 0])
 
@@ -23,10 +24,10 @@ def test_no_subject_or_recording_is_on_two_sides(seed):
     subjects, classes = int(random.integers(8, 20)), int(random.integers(2, 5))
     corpus = small_corpus(subjects, classes, recordings=int(random.integers(1, 6)))
     folds = int(random.choice([0, 2, 3, subjects]))
-    table = plan_runs(corpus, small_config({"seed": seed, "split.folds": folds}))
-    assert len(table) == (folds or subjects) + 1
-    assert sorted(np.concatenate(table.held_out)) == list(range(subjects))
-    for number, held_out in enumerate(table.held_out):
+    table = RunTable(corpus, small_config({"seed": seed, "split.folds": folds}))
+    assert len(table.numbers(Variant())) == (folds or subjects) + 1
+    assert sorted(np.concatenate(table.split(Variant()).held_out)) == list(range(subjects))
+    for number, held_out in enumerate(table.split(Variant()).held_out):
         run = table[number]
         training, validation, tested = real(run.training), real(run.validation), real(run.held_out)
         assert sorted([*training, *validation, *tested]) == list(range(len(corpus.subject)))
@@ -56,7 +57,7 @@ def test_thirty_percent_of_recordings_validate(recordings, kept):
 def test_quarter_drops_training_rows_of_the_positive_class_only():
     corpus = small_corpus(20, recordings=20)
     whole, cut = (
-        plan_runs(corpus, small_config({"train.balance": balance}))[1] for balance in ("none", "quarter")
+        RunTable(corpus, small_config({"train.balance": balance}))[1] for balance in ("none", "quarter")
     )
     before, after = (np.bincount(corpus.subject[real(run.training)] % 2) for run in (whole, cut))
     assert after[0] == before[0] and after[1] / before[1] == pytest.approx(0.75, abs=0.01)
@@ -88,7 +89,7 @@ def test_every_order_is_equally_likely():
 @pytest.mark.parametrize(("segments_per_file", "splits_files"), [(2, False), (6, True)])
 def test_segments_of_a_file_stay_together_if_she_has_another(segments_per_file, splits_files):
     corpus = replace(small_corpus(recordings=6), recording_facts={"file": np.arange(36) // segments_per_file})
-    table = plan_runs(corpus, small_config())
+    table = RunTable(corpus, small_config()).split(Variant())
     file = corpus.recording // segments_per_file
     assert bool(set(file[table.validation]) & set(file[table.training])) == splits_files == table.splits_files
     assert len(set(corpus.recording[table.validation])) == 12

@@ -15,7 +15,7 @@ from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.outcome import conclude
 from gbvvc_jax.training.phases import protocol
 from gbvvc_jax.training.placement import Placement
-from gbvvc_jax.training.splits import plan_runs
+from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
 draw = jax.jit(plain_draw, static_argnums=3)
@@ -60,7 +60,7 @@ class Reference:
             self.step += 1
 
     def probe(self):
-        head = self.networks["probe"] = Network(self.config.model.speaker, self.start.new_head, True)
+        head = self.networks["probe"] = Network(self.config.model.speaker, self.start.first["probe"], True)
         z = self.networks["encoder"].forward(self.x, False)
         variance = z[self.rows].var(0)
         z = (z - z[self.rows].mean(0)) / np.sqrt(variance + 1e-5 * variance.max())
@@ -75,7 +75,7 @@ class Reference:
         if name.endswith("probe"):
             return self.probe()
         if name == "usm":
-            self.networks["speaker"] = Network(self.config.model.speaker, self.start.new_head, True)
+            self.networks["speaker"] = Network(self.config.model.speaker, self.start.first["speaker"], True)
         for _ in range(self.config.train.epochs):
             if name == "dam":
                 self.sweep("speaker", 4, False)
@@ -101,7 +101,7 @@ OTHER_BRANCHES = {
 
 @pytest.mark.parametrize("changes", [{}, OTHER_BRANCHES])
 def test_every_phase_agrees_with_the_reference_and_frozen_blocks_stand_still(changes):
-    table = plan_runs(small_corpus(), small_config(changes))
+    table = RunTable(small_corpus(), small_config(changes))
     reference, run, phases = Reference(table, 3), table[3], protocol(table.config)
     moving = {
         "icm": {"encoder", "condition"},
@@ -152,7 +152,7 @@ def test_the_held_out_subject_cannot_touch_her_fold(balance, width):
     flipped = replace(corpus.subjects, labels=("a", "a", *corpus.subjects.labels[2:]))
     changed = replace(corpus, features=features, subjects=flipped)
     before, after = (
-        train(plan_runs(each, config), [0, 1, 2], jax.devices()[:1]) for each in (corpus, changed)
+        train(RunTable(each, config), [0, 1, 2], jax.devices()[:1]) for each in (corpus, changed)
     )
     for name, array in before[1].state.items():
         assert array.tobytes() == after[1].state[name].tobytes(), name
@@ -163,13 +163,13 @@ def test_the_held_out_subject_cannot_touch_her_fold(balance, width):
 
 @pytest.fixture(scope="module")
 def alone():
-    table = plan_runs(small_corpus(), small_config())
+    table = RunTable(small_corpus(), small_config())
     return train(table, range(7), jax.devices()[:1])
 
 
 @pytest.mark.parametrize(("devices", "width"), [(1, 3), (2, 1), (4, 1)])
 def test_a_fold_is_the_same_on_any_layout(alone, devices, width):
-    table = plan_runs(small_corpus(), small_config({"runtime.width": width}))
+    table = RunTable(small_corpus(), small_config({"runtime.width": width}))
     together = train(table, range(7), jax.devices()[:devices])
     for number, expected in alone.items():
         arrays = together[number].state | together[number].record
@@ -185,7 +185,7 @@ def test_a_fold_is_the_same_on_any_layout(alone, devices, width):
 
 def test_cutting_a_phase_into_calls_changes_no_bit(alone, monkeypatch):
     monkeypatch.setattr(trainers, "CALL_SECONDS", 1e-9)
-    cut = train(plan_runs(small_corpus(), small_config()), [6])[6]
+    cut = train(RunTable(small_corpus(), small_config()), [6])[6]
     np.testing.assert_equal(cut._asdict(), alone[6]._asdict())
 
 
@@ -199,12 +199,12 @@ def test_cutting_a_phase_into_calls_changes_no_bit(alone, monkeypatch):
     ],
 )
 def test_divergence_is_noticed(alone, part, name, value):
-    table, healthy = plan_runs(small_corpus(), small_config()), alone[0]
+    table, healthy = RunTable(small_corpus(), small_config()), alone[0]
     assert not conclude(table, table[0], healthy).record["failed"]
     arrays = getattr(healthy, part)
     broken = healthy._replace(**{part: {**arrays, name: np.full_like(arrays[name], value)}})
-    record, model = conclude(table, table[0], broken)
-    assert record["failed"] and model is None
+    record, models = conclude(table, table[0], broken)
+    assert record["failed"] and not models
 
 
 class Accelerator:

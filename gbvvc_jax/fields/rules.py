@@ -31,6 +31,22 @@ def one_of(*choices: str) -> Rule:
     return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
+def optional(rule: Rule) -> Rule:
+    return Rule(f"empty, or {rule.expected}", lambda value: not value or rule.holds(value))
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")] if text else []
+
+
+def _are_weights(text: str) -> bool:
+    try:
+        weights = numbers(text)
+    except ValueError:
+        return False
+    return len(set(weights)) == len(weights) != 1 and all(0 <= weight <= 1 for weight in weights)
+
+
 def _has_one_group(pattern: str) -> bool:
     try:
         return not pattern or re.compile(pattern).groups == 1
@@ -39,6 +55,9 @@ def _has_one_group(pattern: str) -> bool:
 
 
 POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
+SHARE = Rule("above 0 and below 1", lambda value: 0 < value < 1)
+STEPS = between(1, 10**6)
+WEIGHTS = Rule("two or more different numbers from 0 to 1, such as 0.2,0.5,1", _are_weights)
 SEED = between(0, 2**31 - 1)
 PATTERN = Rule("a regular expression with one group", _has_one_group)
 LAYERS = Rule(

@@ -10,9 +10,9 @@ from jax import Array
 ABSENT_LOGIT = -1e30
 
 
-def among(logits: Array, present: Array) -> Array:  # [rows, classes], bool [classes]
+def among(logits: Array, present: Array) -> Array:  # [rows, classes], bool [classes] or [rows, classes]
     """Logits of the classes that are present: the others get no probability and no gradient."""
-    return jnp.where(present[None], logits, ABSENT_LOGIT)
+    return jnp.where(jnp.atleast_2d(present), logits, ABSENT_LOGIT)
 
 
 def cross_entropy(logits: Array, targets: Array) -> Array:  # [rows, classes], int [rows] -> [rows]

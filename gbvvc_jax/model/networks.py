@@ -5,13 +5,13 @@ from functools import cache
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from jax import Array
 from numpy.typing import NDArray
 
 from gbvvc_jax.fields.rules import NORM
+from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.product import product
 
 Variables = dict[str, Any]  # Flax collections: `params`, and `batch_stats` where a stack normalizes
@@ -22,50 +22,62 @@ class Stack(nn.Module):
 
     layers: str
     logits: int = 0
+    bottleneck: Bottleneck = Bottleneck()
 
     @nn.compact
-    def __call__(self, x: Array, learning: bool = False) -> Array:  # [rows, in] -> [rows, out]
+    def __call__(self, x: Array, learning: bool = False, noise: Array | None = None) -> Array:
+        """[rows, in] -> [rows, out]. A Laplace bottleneck takes `noise` [rows, out]."""
         for layer in self.layers.replace(" ", "").split(","):
             if layer == NORM:
                 # The one-pass variance cancels badly on raw features, which reach thousands of hertz.
                 x = nn.BatchNorm(not learning, momentum=0.99, epsilon=1e-3, use_fast_variance=False)(x)
             else:
                 x = nn.relu(_dense(int(layer))(x))
-        return _dense(self.logits)(x) if self.logits else x
+        return self.bottleneck.apply(_dense(self.logits)(x), learning, noise) if self.logits else x
+
+    @property
+    def width(self) -> int:
+        return self.logits or [int(layer) for layer in self.layers.split(",") if layer.strip() != NORM][-1]
+
+
+def encoder_stack(layers: str, bottleneck: Bottleneck) -> Stack:
+    return Stack(layers) if bottleneck.kind == "none" else Stack(layers, bottleneck.width, bottleneck)
 
 
 def _dense(width: int) -> nn.Dense:
     return nn.Dense(width, dot_general=lambda inputs, kernel, *_, **__: product(inputs, kernel))
 
 
-def output_width(layers: str) -> int:
-    return [int(layer) for layer in layers.split(",") if layer.strip() != NORM][-1]
-
-
 @cache
 def _shapes(stack: Stack, inputs: int) -> Variables:
-    return jax.eval_shape(lambda: dict(stack.init(jax.random.key(0), jnp.zeros((1, inputs)))))
+    x, noise = np.zeros((1, inputs), np.float32), np.zeros((1, stack.width), np.float32)
+    return jax.eval_shape(lambda: dict(stack.init(jax.random.key(0), x, noise=noise)))
 
 
 def initial_variables(stack: Stack, inputs: int, random: np.random.Generator) -> Variables:
-    """Glorot-uniform kernels, zero biases, and normalizations that start as the identity."""
+    """Glorot-uniform kernels, zero biases, normal codes, and normalizations that start as the identity."""
 
     def initial(path: Any, leaf: jax.ShapeDtypeStruct) -> NDArray[np.float32]:
         if path[-1].key == "kernel":
             limit = math.sqrt(6 / sum(leaf.shape))
             return random.uniform(-limit, limit, leaf.shape).astype(np.float32)
+        if path[-1].key in ("codebook", "sums"):
+            return random.standard_normal(leaf.shape, np.float32)
         return np.full(leaf.shape, path[-1].key in ("scale", "var"), np.float32)
 
     return jax.tree.map_with_path(initial, _shapes(stack, inputs))
 
 
-def frozen(stack: Stack, variables: Variables, x: Array) -> Array:
+def frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = None) -> Array:
     """The stack's output under its running statistics: each row is treated alone."""
-    output: Any = stack.apply(variables, x)
+    output: Any = stack.apply(variables, x, noise=noise)
     return output
 
 
-def learning(stack: Stack, variables: Variables, x: Array) -> tuple[Array, Variables]:
-    """The stack's output under the batch's statistics, and the running statistics moved towards them."""
-    output: Any = stack.apply(variables, x, learning=True, mutable=["batch_stats"])
-    return output
+def learning(
+    stack: Stack, variables: Variables, x: Array, noise: Array | None = None
+) -> tuple[Array, Variables, Array | float]:
+    """Its output under the batch's statistics, the running ones moved towards them, and its own loss."""
+    applied: Any = stack.apply(variables, x, learning=True, noise=noise, mutable=["batch_stats", "penalties"])
+    output, moved = applied
+    return output, moved, sum(jax.tree.leaves(moved.pop("penalties", {})))

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.model.arrays import Arrays
-from gbvvc_jax.model.networks import Stack, frozen
+from gbvvc_jax.model.bottlenecks import Bottleneck
+from gbvvc_jax.model.networks import Stack, encoder_stack, frozen
 
 BLOCK_ROWS = 64  # one shape to compile, whatever the input's length
 
@@ -25,19 +26,26 @@ class Model:
     feature_names: tuple[str, ...]
     feature_settings: Mapping[str, Any] | None  # how audio becomes rows; None if trained on a table
     encoder: str
-    condition: str
+    condition: str  # empty for an encoder alone, as ISM leaves it
     synthetic: bool
     weights: Arrays = field(repr=False)
+    bottleneck: Bottleneck = field(default_factory=Bottleneck)
 
-    def probabilities(
-        self, features: ArrayLike
-    ) -> NDArray[np.float32]:  # [rows, features] -> [rows, classes]
-        return self._apply(features, Stack(self.condition, len(self.classes)))
+    def probabilities(self, features: ArrayLike) -> NDArray[np.float32]:
+        """[rows, features] -> [rows, classes]. A Laplace bottleneck draws fresh noise."""
+        if not self.condition:
+            raise InputError("this model is an encoder alone: it embeds, but predicts nothing")
+        return self._apply(features, Stack(self.condition, len(self.classes)), None)
 
-    def embeddings(self, features: ArrayLike) -> NDArray[np.float32]:  # [rows, features] -> [rows, width]
-        return self._apply(features, None)
+    def embeddings(
+        self, features: ArrayLike, random: np.random.Generator | None = None
+    ) -> NDArray[np.float32]:
+        """[rows, features] -> [rows, width]. Noise from a seeded `random` can be undone: never share that."""
+        return self._apply(features, None, random)
 
-    def _apply(self, features: ArrayLike, head: Stack | None) -> NDArray[np.float32]:
+    def _apply(
+        self, features: ArrayLike, head: Stack | None, random: np.random.Generator | None
+    ) -> NDArray[np.float32]:
         rows = np.asarray(features, np.float32)
         if rows.ndim != 2 or rows.shape[1] != len(self.feature_names) or not len(rows):
             raise InputError(
@@ -46,7 +54,9 @@ class Model:
         blocks = np.pad(rows, ((0, -len(rows) % BLOCK_ROWS), (0, 0))).reshape(-1, BLOCK_ROWS, rows.shape[1])
         # Always on the CPU: the network is small, and products there are float32 on every machine.
         weights = jax.device_put(unflatten_dict(self.weights, "."), jax.local_devices(backend="cpu")[0])
-        outputs = [_forward(Stack(self.encoder), head, weights, block) for block in blocks]
+        noise = np.random.default_rng(random).laplace(size=(*blocks.shape[:2], self.bottleneck.noise_width))
+        encoder = encoder_stack(self.encoder, self.bottleneck)
+        outputs = [_forward(encoder, head, weights, *block) for block in zip(blocks, noise, strict=True)]
         output = np.concatenate(outputs)[: len(rows)]
         if not np.isfinite(output).all():
             raise InputError(
@@ -56,6 +66,6 @@ class Model:
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _forward(encoder: Stack, head: Stack | None, weights: dict[str, Any], rows: Array) -> Array:
-    embedding = frozen(encoder, weights["encoder"], (rows - weights["mean"]) / weights["scale"])
+def _forward(encoder: Stack, head: Stack | None, weights: dict[str, Any], rows: Array, noise: Array) -> Array:
+    embedding = frozen(encoder, weights["encoder"], (rows - weights["mean"]) / weights["scale"], noise)
     return jax.nn.softmax(frozen(head, weights["condition"], embedding)) if head else embedding

@@ -6,88 +6,60 @@ from typing import Any
 import numpy as np
 
 from gbvvc_jax import files
-from gbvvc_jax.evaluation.accuracy import subject_figures, summarize
 from gbvvc_jax.model.arrays import Arrays
 from gbvvc_jax.model_files import load_model, save_model
+from gbvvc_jax.records import Records
+from gbvvc_jax.report import further_runs
+from gbvvc_jax.report.bottleneck import bottleneck_figures
 from gbvvc_jax.report.card import model_card
+from gbvvc_jax.report.subject_lines import COLUMNS, DETECTORS, figures, subject_lines
 from gbvvc_jax.report.tables import ROW_KEYS, row_keys, write_blocks
-from gbvvc_jax.training.splits import RunTable
+from gbvvc_jax.training.runs import RunTable, Variant
 from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
 
-DETECTORS = ("icm", "dam")
-ENCODERS = ("icm", "ism", "usm")
-COLUMNS = (
-    *("subject", "condition"),
-    *(f"{model}_{figure}" for model in DETECTORS for figure in ("acc", "vote", "score")),
-    *("ism_acc", "usm_acc"),
-    *(f"{encoder}_strong" for encoder in ENCODERS),
-    *("fold", "status"),
-)
 
-
-def write_results(table: RunTable, workdir: Workdir) -> None:
+def write_results(records: Records) -> dict[str, Any]:
+    """Write the first seed's tables and its model, and return the figures for `results.json`."""
+    table, workdir = records
     corpus, subjects = table.corpus, table.corpus.subjects
-    records = [files.read_arrays(workdir.record(number), FORMAT_VERSION) for number in range(len(table))]
-    folds = [record for record, held_out in zip(records, table.held_out, strict=True) if len(held_out)]
-    lines = sorted(_subject_lines(table, folds), key=lambda line: line["subject"])
+    chosen = [records.chosen(Variant(), fold) for fold in table.folds_of(Variant())]
+    folds, final = chosen[: len(table.folds)], chosen[len(table.folds) :]
+    for fold in table.folds_of(Variant()):
+        records.promote(fold)
+    lines = subject_lines(table, Variant(), folds)
     files.write_csv(
         workdir.subjects, COLUMNS, ([_cell(line.get(name)) for name in COLUMNS] for line in lines)
     )
     _write_predictions(table, folds, workdir)
-    files.write_csv(
-        workdir.curves, ("fold", "phase", "curve", "epoch", "value"), _curves(records, len(folds))
-    )
+    files.write_csv(workdir.curves, ("fold", "phase", "curve", "epoch", "value"), _curves(chosen, len(folds)))
 
-    scored, positive = [line for line in lines if line["status"] == "ok"], subjects.classes[table.positive]
+    scored, own = sum(line["status"] == "ok" for line in lines), figures(table, lines)
     results = {
         "format_version": FORMAT_VERSION,
         "synthetic": corpus.synthetic,
-        "partial": len(scored) < len(subjects.ids) or bool(table.config.split.limit),
+        "partial": scored < len(subjects.ids) or bool(table.config.split.limit),
         "subjects": len(subjects.ids),
-        "scored_subjects": len(scored),
+        "scored_subjects": scored,
         "rows": len(corpus.features),
         "rows_are_recordings": corpus.rows_are_recordings,
-        "validation_shares_files": table.splits_files,
+        "validation_shares_files": table.split(Variant()).splits_files,
         "classes": subjects.classes,
-        "positive": positive,
+        "positive": subjects.classes[table.positive],
         "folds": len(folds),
         "failed_folds": [number for number, record in enumerate(folds, 1) if record["failed"]],
-        "model": "none" if len(folds) == len(records) else "failed" if records[-1]["failed"] else "saved",
-        **summarize(
-            {name: [line[name] for line in scored] for name in COLUMNS},
-            [line["condition"] == positive for line in scored],
-        ),
+        "model": "none" if not final else "failed" if final[0]["failed"] else "saved",
+        **own,
+        "seeds": further_runs.seeds(records),
+        "permutation": further_runs.permutation_test(records, own["condition"]["dam"]["auc"]),
+        "selection": further_runs.selection(records),
+        "bottleneck": bottleneck_figures(records, folds),
     }
     if results["model"] == "saved":
-        model = load_model(workdir.fold(len(folds)))
+        model = load_model(workdir.fold(table.final))
         save_model(model, workdir.model)
         with files.replacing(workdir.model / "README.md") as file:
             file.write(model_card(model, results))
-    files.write_json(workdir.results, results)
-
-
-def _subject_lines(table: RunTable, folds: Sequence[Arrays]) -> Iterator[dict[str, Any]]:
-    corpus, truths = table.corpus, table.corpus.subjects.class_numbers
-    for number, record in enumerate(folds):
-        for subject in table.held_out[number]:
-            line = {
-                "subject": corpus.subjects.ids[subject],
-                "condition": corpus.subjects.labels[subject],
-                "fold": number + 1,
-                "status": "failed" if record["failed"] else "ok",
-            }
-            if not record["failed"]:
-                own = corpus.subject[record["rows"]] == subject
-                for model in DETECTORS:
-                    figures = subject_figures(
-                        record[f"{model}.probabilities"][own], truths[subject], table.positive
-                    )
-                    line |= {f"{model}_{name}": value for name, value in figures.items()}
-                line |= {f"{model}_acc": float(record[f"{model}.accuracy"]) for model in ("ism", "usm")}
-                for encoder in ENCODERS:
-                    attacks = record[f"{encoder}_probe.accuracy"], record[f"{encoder}_probe.lda_accuracy"]
-                    line[f"{encoder}_strong"] = float(np.maximum(*attacks))
-            yield line
+    return results
 
 
 def _write_predictions(table: RunTable, folds: Sequence[Arrays], workdir: Workdir) -> None:

@@ -1,4 +1,7 @@
-"""The order in which a pass visits a run's training rows."""
+"""A run's random draws: the order in which a pass visits its rows, and noise.
+
+They are hashes, since each use of jax.random would add half a second of compiling.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +10,7 @@ from jax import Array, lax
 
 ROUNDS = 32
 GOLDEN = np.uint32(0x9E3779B9)
+NORMAL, LAPLACE = 2**30, -(2**30)  # keep the occasions of noise apart from those of passes
 
 
 def draw(seed: Array, occasion: Array, group_sizes: Array, length: int) -> Array:
@@ -17,14 +21,30 @@ def draw(seed: Array, occasion: Array, group_sizes: Array, length: int) -> Array
     """
     groups = len(group_sizes)
     turns = jnp.arange(-(-length // groups), dtype=jnp.uint32)
-    # A hash, since each use of jax.random would add half a second of compiling.
-    key = _mix(_mix(_mix(seed[0]) + seed[1] + GOLDEN) + occasion.astype(jnp.uint32))
-    secrets = _mix(key + GOLDEN * jnp.arange(groups * ROUNDS * 2, dtype=jnp.uint32)).reshape(
-        groups, ROUNDS, 2
-    )
+    secrets = _bits(seed, occasion, jnp.arange(groups * ROUNDS * 2)).reshape(groups, ROUNDS, 2)
     within = jax.vmap(_shuffle, (None, 0, 0))(turns, group_sizes.astype(jnp.uint32), secrets)
     starts = jnp.cumsum(group_sizes) - group_sizes
     return (starts[:, None] + within.astype(jnp.int32)).T.reshape(-1)[:length]
+
+
+def normal(seed: Array, occasion: Array, rows: Array, width: int) -> Array:  # int [rows] -> [rows, width]
+    return np.float32(np.sqrt(2)) * lax.erf_inv(_signed(seed, occasion + NORMAL, rows, width))
+
+
+def laplace(seed: Array, occasion: Array, rows: Array, width: int) -> Array:  # int [rows] -> [rows, width]
+    uniform = _signed(seed, occasion + LAPLACE, rows, width)
+    return -jnp.sign(uniform) * jnp.log1p(-jnp.abs(uniform))
+
+
+def _signed(seed: Array, occasion: Array, rows: Array, width: int) -> Array:
+    """Uniform between -1 and 1, and never either."""
+    bits = _bits(seed, occasion, rows[:, None] * width + jnp.arange(width)[None])
+    return ((bits >> 9).astype(jnp.float32) + 0.5) / 2**22 - 1
+
+
+def _bits(seed: Array, occasion: Array, counters: Array) -> Array:
+    key = _mix(_mix(_mix(seed[0]) + seed[1] + GOLDEN) + occasion.astype(jnp.uint32))
+    return _mix(key + GOLDEN * counters.astype(jnp.uint32))
 
 
 def _shuffle(turns: Array, size: Array, secrets: Array) -> Array:

@@ -16,12 +16,15 @@ from gbvvc_jax.model.linear_probe import fit_lda, moments
 from gbvvc_jax.model.losses import cross_entropy
 from gbvvc_jax.model.networks import frozen
 from gbvvc_jax.training.draws import draw
-from gbvvc_jax.training.learner import Block, Learner, Losses, State, head_task, trained_blocks
+from gbvvc_jax.training.learner import DETECTOR, Batch, Best, Block, Learner, Losses, State, head_task
 from gbvvc_jax.training.phases import Head, Pass, Phase
 from gbvvc_jax.training.splits import Rows, Run
 
 BLOCK_ROWS = 256  # frozen networks take this many rows at a time, which stays in a core's cache
 WATCHED_ROWS = 256  # validation rows behind the training curves
+
+
+Carry = tuple[State, dict[str, Array]]  # and the curves
 
 
 class Data(NamedTuple):
@@ -33,32 +36,53 @@ class Data(NamedTuple):
 
 def train(
     learner: Learner, phase: Phase, data: Data, run: Run, state: State, start: Array, stop: Array
-) -> tuple[State, dict[str, Array]]:
+) -> Carry:
     """Epochs `start` to `stop` of a phase. The curves are [phase.epochs], and 0 outside that range."""
-    if phase.new_head:
-        new = Block(state.new_head, learner.optimizer(phase.head).init(state.new_head["params"]))
-        head = _where(start == 0, new, state.blocks[phase.head])
-        state = state._replace(blocks={**state.blocks, phase.head: head})
+    if phase.restarts:
+        state = _where(start == 0, _restarted(learner, phase, state), state)
     encoder_is_fixed = not any(kind.encoder_learns for kind in phase.passes)
     fixed = _frozen_encoder(learner, phase.head, data, run, state) if encoder_is_fixed else None
 
-    def epoch(number: Array, carry: tuple[State, dict[str, Array]]) -> tuple[State, dict[str, Array]]:
+    def epoch(number: Array, carry: Carry) -> Carry:
         state, curves = carry
         points = {}
         for kind in phase.passes:
             embeddings = None
             if not kind.encoder_learns:
                 embeddings = (fixed or _frozen_encoder(learner, kind.head, data, run, state)).training
-            one_pass = partial(_pass, learner, kind, phase.epochs, number, data, run, embeddings)
-            state, losses = lax.scan(one_pass, state, length=kind.repeats)
+            one_pass = partial(_pass, learner, kind, phase.epochs * kind.repeats, data, run, embeddings)
+            state, losses = lax.scan(one_pass, state, number * kind.repeats + jnp.arange(kind.repeats))
             points.update({f"{name}_loss": loss.mean() for name, loss in losses.items()})
         if phase.head != "probe":
             points.update(_watch(learner, phase.head, data, run, state))
+        if phase.chooses:
+            points["set_aside_loss"] = loss = _set_aside_loss(learner, data, run, state)
+            if state.best:
+                now = Best(loss, number, {name: state.blocks[name].variables for name in DETECTOR})
+                state = state._replace(best=_where(loss < state.best.loss, now, state.best))
         return state, {name: curve.at[number].set(points[name]) for name, curve in curves.items()}
 
-    return lax.fori_loop(
-        start, stop, epoch, (state, {name: jnp.zeros(phase.epochs) for name in _curves(phase)})
-    )
+    def patient_epoch(number: Array, carry: Any) -> Carry:
+        is_over = number > carry[0].best.epoch + phase.patience
+        return lax.cond(is_over, lambda same: same, partial(epoch, number), carry)
+
+    curves = {name: jnp.zeros(phase.epochs) for name in _curves(phase)}
+    state, curves = lax.fori_loop(start, stop, patient_epoch if phase.patience else epoch, (state, curves))
+    return _where(stop == phase.epochs, _at_best(state), state) if phase.patience else state, curves
+
+
+def _restarted(learner: Learner, phase: Phase, state: State) -> State:
+    new = {name: state.first[name] for name in phase.blocks}
+    blocks = {
+        name: Block(first, learner.optimizer(name).init(first["params"])) for name, first in new.items()
+    }
+    return state._replace(blocks=state.blocks | blocks, step=state.step * ("encoder" not in blocks))
+
+
+def _at_best(state: State) -> State:
+    assert state.best
+    best = {name: state.blocks[name]._replace(variables=kept) for name, kept in state.best.variables.items()}
+    return state._replace(blocks=state.blocks | best)
 
 
 def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
@@ -94,27 +118,27 @@ def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> d
 def _pass(
     learner: Learner,
     kind: Pass,
-    epochs: int,
-    epoch: Array,
+    passes: int,
     data: Data,
     run: Run,
     embeddings: Array | None,
     state: State,
-    _: None,
+    which: Array,
 ) -> tuple[State, Losses]:
-    """One pass, and its mean losses. Its last batch is filled up with further real rows."""
-    is_probe = kind.head == "probe"
-    most_steps, steps = -(-len(run.training.index) // kind.batch), -(-run.training.size // kind.batch)
+    """Pass `which` of a phase's `passes`, and its mean losses. Further real rows fill up its last batch."""
+    is_probe, config = kind.head == "probe", learner.config
+    most_steps = kind.length(len(run.training.index))
+    steps = jnp.clip(-(-run.training.size // kind.batch), *kind.steps)
     # No two passes start at the same step, and the probes of all encoders see the same batches.
-    occasion = -1 - epoch if is_probe else state.step
+    occasion = -1 - which if is_probe else state.step
     positions = draw(run.seed, occasion, run.group_sizes, most_steps * kind.batch).reshape(
         most_steps, kind.batch
     )
     rows = run.training.index[positions]
     speakers, numbers = data.subject[rows], jnp.arange(most_steps)
-    if is_probe:
-        done = (epoch * steps + numbers).astype(float) / (epochs * steps).astype(float)
-        rates = learner.config.probe.rate * (1 + jnp.cos(jnp.pi * done)) / 2
+    if is_probe or config.optimizer.schedule == "cosine":
+        done = (which * steps + numbers).astype(float) / (passes * steps).astype(float)
+        rates = (config.probe if is_probe else config.optimizer).rate * (1 + jnp.cos(jnp.pi * done)) / 2
     else:
         rates = learner.rate(state.step + numbers)
 
@@ -123,18 +147,18 @@ def _pass(
         inputs = (
             _inputs(data, run, rows[number]) if embeddings is None else _take(embeddings, positions[number])
         )
-        blocks = {**state.blocks, **trained}
-        trained, losses = learner.step(kind, run, blocks, inputs, speakers[number], rates[number])
+        batch = Batch(inputs, speakers[number], state.step + number, rates[number])
+        trained, losses = learner.step(kind, run, state.blocks | trained, batch)
         stepped = trained, jax.tree.map(jnp.add, totals, losses)
         return _where(number < steps, stepped, carry) if learner.lockstep else stepped
 
     first = (
-        {name: state.blocks[name] for name in trained_blocks(kind)},
+        {name: state.blocks[name] for name in kind.blocks},
         dict.fromkeys(_losses(kind), jnp.zeros(())),
     )
     # A trip count known when compiling spares an accelerator a round trip to the host at every step.
     trained, totals = lax.fori_loop(0, most_steps if learner.lockstep else steps, step, first)
-    state = State({**state.blocks, **trained}, state.new_head, state.step if is_probe else state.step + steps)
+    state = state._replace(blocks=state.blocks | trained, step=state.step if is_probe else state.step + steps)
     return state, {name: total / steps.astype(float) for name, total in totals.items()}
 
 
@@ -171,13 +195,25 @@ def _watch(learner: Learner, head: Head, data: Data, run: Run, state: State) -> 
     }
 
 
+def _set_aside_loss(learner: Learner, data: Data, run: Run, state: State) -> Array:
+    """COND's cross-entropy on the set-aside subjects. Classes count alike, and so do a class's subjects."""
+
+    def losses(rows: Array) -> Array:
+        embedding, subjects = _embed(learner, data, run, state, rows), data.subject[rows]
+        logits = frozen(learner.stack("condition"), state.blocks["condition"].variables, embedding)
+        return cross_entropy(logits, run.label[subjects]) * run.row_share[subjects]
+
+    return _in_blocks(losses, run.set_aside).sum(where=_real(run.set_aside))
+
+
 def _losses(kind: Pass) -> list[str]:
-    return [kind.head, "adversary"] if kind.adversarial else [kind.head]
+    return [kind.head] + ["speaker"] * kind.joint + ["adversary"] * kind.adversarial
 
 
 def _curves(phase: Phase) -> list[str]:
     watched = [] if phase.head == "probe" else ["validation_loss", "validation_accuracy"]
-    return [f"{name}_loss" for kind in phase.passes for name in _losses(kind)] + watched
+    trained = [f"{name}_loss" for kind in phase.passes for name in _losses(kind)]
+    return trained + watched + ["set_aside_loss"] * phase.chooses
 
 
 def _take(table: Array, rows: Array) -> Array:
@@ -189,7 +225,10 @@ def _inputs(data: Data, run: Run, rows: Array) -> Array:
 
 
 def _embed(learner: Learner, data: Data, run: Run, state: State, rows: Array) -> Array:
-    return frozen(learner.stack("encoder"), state.blocks["encoder"].variables, _inputs(data, run, rows))
+    noise = learner.noise(run, jnp.int32(-1), rows)  # a row is released once, so its noise is fixed
+    return frozen(
+        learner.stack("encoder"), state.blocks["encoder"].variables, _inputs(data, run, rows), noise
+    )
 
 
 def _real(rows: Rows) -> Array:

@@ -1,22 +1,25 @@
 """What is kept of a finished run."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gbvvc_jax.model.arrays import Arrays
+from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.trained import Model
-from gbvvc_jax.training.splits import Run, RunTable
-from gbvvc_jax.training.trainer import Progress
+from gbvvc_jax.training.runs import RunTable
+from gbvvc_jax.training.splits import Run
+from gbvvc_jax.training.trainer import KEPT, Progress
 
 DIVERGED_LOSS = 1e4  # nats; guessing costs under 10
 
 
 class Outcome(NamedTuple):
-    """A run's record, as docs/outputs.md lists it, and its model, unless it diverged."""
+    """A run's record, as docs/outputs.md lists it, and its models by phase, unless it diverged."""
 
     record: Arrays
-    model: Model | None
+    models: dict[str, Model]
 
 
 def conclude(table: RunTable, run: Run, finished: Progress) -> Outcome:
@@ -24,6 +27,7 @@ def conclude(table: RunTable, run: Run, finished: Progress) -> Outcome:
     held_out, validation = run.held_out.size, run.validation.size
     record: Arrays = {"rows": run.held_out.index[:held_out]}
     checks = [np.isfinite(array).all() for array in finished.state.values()]
+    best = finished.state.get("best.epoch")
     for name, array in finished.record.items():
         if name.endswith("probabilities"):
             record[name] = array[:held_out]
@@ -31,22 +35,40 @@ def conclude(table: RunTable, run: Run, finished: Progress) -> Outcome:
         elif name.endswith("right"):
             accuracy = array[:validation].mean() if validation else np.nan
             record[name.removesuffix("right") + "accuracy"] = np.array(accuracy)
-        else:
-            record[name] = array
+        elif ".curve." in name:
+            stopped = best is not None and name.startswith("dam.")
+            record[name] = array[: best + table.config.dam.patience + 1] if stopped else array
             if "validation" not in name:
                 checks.append((array < DIVERGED_LOSS).all())
-    healthy = all(checks)
-    record["failed"] = np.array(not healthy)
-    return Outcome(record, _model(table, run, finished.state) if healthy else None)
+    if (losses := record.get("dam.curve.set_aside_loss")) is not None:
+        epoch = len(losses) - 1 if best is None else best
+        record |= {"dam.epoch": np.array(epoch + 1), "dam.set_aside_loss": losses[epoch]}
+    record["failed"] = np.array(not all(checks))
+    blocks = {phase: _under(f"{phase}.kept.", finished.record) for phase in KEPT}
+    blocks["dam"] = {
+        f"{block}.{name}": array
+        for block in KEPT["icm"]
+        for name, array in _under(f"blocks.{block}.variables.", finished.state).items()
+    }
+    return Outcome(
+        record, {name: _model(table, run, own) for name, own in blocks.items() if own and all(checks)}
+    )
 
 
-def _model(table: RunTable, run: Run, state: Arrays) -> Model:
-    weights = {"mean": run.mean, "scale": run.scale}
-    for block in ("encoder", "condition"):
-        prefix = f"blocks.{block}.variables"
-        weights |= {
-            block + name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)
-        }
+def choose(candidates: Sequence[Arrays]) -> int:
+    """Among the records of a fold's lambdas, the best on the set-aside subjects. A failure loses."""
+    return int(
+        np.argmin(
+            [each.get("dam.set_aside_loss", 0) if not each["failed"] else np.inf for each in candidates]
+        )
+    )
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
     corpus, layers = table.corpus, table.config.model
     return Model(
         classes=corpus.subjects.classes,
@@ -54,7 +76,8 @@ def _model(table: RunTable, run: Run, state: Arrays) -> Model:
         feature_names=corpus.feature_names,
         feature_settings=corpus.feature_settings,
         encoder=layers.encoder,
-        condition=layers.condition,
+        condition=layers.condition if _under("condition.", weights) else "",
         synthetic=corpus.synthetic,
-        weights=weights,
+        weights={"mean": run.mean, "scale": run.scale, **weights},
+        bottleneck=Bottleneck(**table.config.bottleneck),
     )

@@ -12,9 +12,19 @@ class Pass(NamedTuple):
 
     head: Head
     batch: int
-    encoder_learns: bool
-    adversarial: bool = False  # the encoder also works against the frozen speaker head
+    steps: tuple[int, int]  # the fewest and the most, whatever the number of rows
+    encoder_learns: bool = False
+    adversarial: bool = False  # the encoder also works against the speaker head
+    joint: bool = False  # and that head learns meanwhile
     repeats: int = 1
+
+    @property
+    def blocks(self) -> tuple[str, ...]:
+        """Those that learn."""
+        return ("encoder",) * self.encoder_learns + (self.head,) + ("speaker",) * self.joint
+
+    def length(self, rows: int) -> int:
+        return min(max(-(-rows // self.batch), self.steps[0]), self.steps[1])
 
 
 class Phase(NamedTuple):
@@ -22,18 +32,29 @@ class Phase(NamedTuple):
 
     passes: tuple[Pass, ...]
     epochs: int
-    new_head: bool = False
+    restarts: bool = False  # the blocks that learn begin again from their first weights
+    chooses: bool = False  # each epoch is judged on set-aside subjects
+    patience: int = 0
 
     @property
     def head(self) -> Head:
         return self.passes[-1].head
 
     @property
-    def epoch_cost(self) -> float:
+    def blocks(self) -> set[str]:
+        return {block for kind in self.passes for block in kind.blocks}
+
+    def epoch_cost(self, rows: int) -> float:
         """Rough work of an epoch, for progress bars: a pass that leaves the encoder alone is far cheaper."""
         return sum(
-            each.repeats * (1 + 8 / each.batch) * (1 if each.encoder_learns else 0.2) for each in self.passes
+            kind.repeats * kind.length(rows) * (kind.batch + 8) * (1 if kind.encoder_learns else 0.2)
+            for kind in self.passes
         )
+
+
+def chooses(config: ConfigDict) -> bool:
+    """Whether each fold sets subjects aside, to choose lambda or an epoch on."""
+    return bool(config.dam.weights or config.dam.patience)
 
 
 def protocol(config: ConfigDict) -> dict[str, Phase]:
@@ -42,18 +63,29 @@ def protocol(config: ConfigDict) -> dict[str, Phase]:
     def epochs(name: str) -> int:
         return config[name].epochs or config.train.epochs
 
-    batch, dam = config.train.batch, config.dam
-    domain = Pass("speaker", dam.batch, encoder_learns=False, repeats=dam.domain_passes)
-    main = Pass("condition", dam.batch, encoder_learns=True, adversarial=True, repeats=dam.main_passes)
-    probe = Phase(
-        (Pass("probe", config.probe.batch, encoder_learns=False),), config.probe.epochs, new_head=True
-    )
+    train, dam = config.train, config.dam
+    steps, joint = (train.fewest_steps, train.most_steps), not dam.domain_passes
+    speaker = Pass("speaker", train.batch, steps)
+    domain = Pass("speaker", dam.batch, steps, repeats=dam.domain_passes)
+    main = Pass("condition", dam.batch, steps, True, adversarial=True, joint=joint, repeats=dam.main_passes)
+    attack = Pass("probe", config.probe.batch, (train.fewest_steps, config.probe.most_steps))
+    probe = Phase((attack,), config.probe.epochs, restarts=True)
     return {
-        "icm": Phase((Pass("condition", batch, encoder_learns=True),), epochs("icm")),
+        "icm": Phase((Pass("condition", train.batch, steps, encoder_learns=True),), epochs("icm")),
         "icm_probe": probe,
-        "ism": Phase((Pass("speaker", batch, config.ism.train_encoder),), epochs("ism")),
+        "ism": Phase(
+            (speaker._replace(encoder_learns=config.ism.train_encoder),), epochs("ism"), train.restart
+        ),
         "ism_probe": probe,
-        "dam": Phase((domain, main), epochs("dam")),
-        "usm": Phase((Pass("speaker", batch, encoder_learns=False),), epochs("usm"), new_head=True),
+        "dam": Phase(
+            (main,) if joint else (domain, main), epochs("dam"), train.restart, chooses(config), dam.patience
+        ),
+        "usm": Phase((speaker,), epochs("usm"), restarts=True),
         "usm_probe": probe,
     }
+
+
+def detector_protocol(config: ConfigDict) -> dict[str, Phase]:
+    """Only what DAM depends on."""
+    phases = protocol(config)
+    return {name: phases[name] for name in (["dam"] if config.train.restart else ["icm", "ism", "dam"])}

@@ -1,7 +1,6 @@
-"""Who is held out and which rows train: the table of runs, built on the host."""
+"""Who is held out, who is set aside and which rows train, for one seed and one labelling."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from gbvvc_jax.corpus.describe import positive_class
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.training.phases import chooses
 
 
 class Rows(NamedTuple):
@@ -33,11 +33,26 @@ class Run(NamedTuple):
     group_sizes: Any  # int [groups]; a pass draws equally from the groups
     validation: Rows
     held_out: Rows
+    set_aside: Rows  # of training subjects who do not train: lambda or an epoch is chosen on them
+    row_share: Any  # [subjects], what one such row of hers counts
 
 
-def check_folds(folds: int, subjects: int) -> None:
-    if folds > subjects:
-        raise InputError(f"split.folds must be at most the number of subjects, {subjects}, not {folds}")
+class Capacities(NamedTuple):
+    """The padded lengths of a run's `Rows`."""
+
+    training: int
+    validation: int
+    held_out: int
+    set_aside: int
+
+
+def check_splits(config: ConfigDict, subjects: Subjects) -> None:
+    if (folds := config.split.folds) > len(subjects.ids):
+        raise InputError(
+            f"split.folds must be at most the number of subjects, {len(subjects.ids)}, not {folds}"
+        )
+    if chooses(config) and np.bincount(subjects.class_numbers).min() < 4:
+        raise InputError("dam.weights and dam.patience set subjects aside, so each class needs at least 4")
 
 
 def make_folds(subjects: Subjects, folds: int, seed: int) -> list[NDArray[np.intp]]:
@@ -65,7 +80,7 @@ def validation_rows(corpus: Corpus, share: float, seed: int) -> NDArray[np.bool_
     for subject, rows in enumerate(corpus.rows_by_subject()):
         unit = file[rows] if np.ptp(file[rows]) else corpus.recording[rows]
         own = np.unique(unit)
-        count = min(max(int(share * len(own) + 0.5), 1), len(own) - 1)
+        count = _some(share, len(own))
         chosen[rows] = np.isin(unit, _own_draws(corpus, subject, seed, "validation").permutation(own)[:count])
     return chosen
 
@@ -93,25 +108,16 @@ def _without_a_quarter(
     return kept
 
 
-class RunTable:
-    """One run for each set of held-out subjects. Runs are built when asked for, to bound memory."""
+class Split:
+    """The folds of a corpus under one seed, then the final model, which holds nobody out."""
 
-    def __init__(
-        self,
-        corpus: Corpus,
-        config: ConfigDict,
-        held_out: Sequence[NDArray[np.intp]],
-        limit: int | None = None,
-    ):
-        self.corpus, self.config, self.held_out = corpus, config, held_out[:limit]
-        self.positive = corpus.subjects.classes.index(positive_class(corpus.subjects, config.data.positive))
-        self.validation = validation_rows(corpus, config.split.validation, config.seed)
-        self.training = ~self.validation
-        self.capacity = int(self.training.sum())
+    def __init__(self, corpus: Corpus, config: ConfigDict, seed: int, validation: NDArray[np.bool_]):
+        self.corpus, self.config, self.seed, self.validation = corpus, config, seed, validation
+        self.labels = corpus.subjects.class_numbers
+        self.held_out = [*make_folds(corpus.subjects, config.split.folds, seed), np.empty(0, np.intp)]
+        self.training = ~validation
         if config.train.balance == "quarter":
-            self.training = _without_a_quarter(corpus, self.training, self.positive, config.seed)
-        rows_of = np.bincount(corpus.subject)
-        self.most_held_out = max(int(rows_of[subjects].sum()) for subjects in held_out)
+            self.training = _without_a_quarter(corpus, self.training, positive_number(corpus, config), seed)
 
     @property
     def splits_files(self) -> bool:
@@ -119,35 +125,49 @@ class RunTable:
         file = _files(self.corpus)
         return bool(np.isin(file[self.validation], file[~self.validation]).any())
 
-    def __len__(self) -> int:
-        return len(self.held_out)
-
-    def __getitem__(self, number: int) -> Run:
+    def run(self, fold: int, weight: float, capacities: Capacities) -> Run:
         corpus, config = self.corpus, self.config
-        known = ~np.isin(np.arange(len(corpus.subjects.ids)), self.held_out[number])
-        label = np.where(known, corpus.subjects.class_numbers, 0).astype(np.int32)
+        present = ~np.isin(np.arange(len(self.labels)), self.held_out[fold])
+        label = np.where(present, self.labels, 0).astype(np.int32)
+        row_share = self._set_aside(fold, present) if chooses(config) else np.zeros(len(label), np.float32)
+        known = present & (row_share == 0)
         known_rows = known[corpus.subject]
         training = np.flatnonzero(known_rows & self.training)
         mean, scale = _scaler(corpus.features[training], config.train.standardize)
         group = label[corpus.subject[training]] * (config.train.balance == "equal")
         return Run(
-            seed=np.array([config.seed, number], np.uint32),
-            weight=np.float32(config.dam.weight),
+            seed=np.array([self.seed, fold], np.uint32),
+            weight=np.float32(weight),
             label=label,
             known=known,
             mean=mean,
             scale=scale,
-            training=_padded(training[np.argsort(group, kind="stable")], self.capacity),
+            training=_padded(training[np.argsort(group, kind="stable")], capacities.training),
             group_sizes=np.bincount(group).astype(np.int32),
-            validation=_padded(np.flatnonzero(known_rows & self.validation), int(self.validation.sum())),
-            held_out=_padded(np.flatnonzero(~known_rows), self.most_held_out),
+            validation=_padded(np.flatnonzero(known_rows & self.validation), capacities.validation),
+            held_out=_padded(np.flatnonzero(~present[corpus.subject]), capacities.held_out),
+            set_aside=_padded(np.flatnonzero(row_share[corpus.subject]), capacities.set_aside),
+            row_share=row_share,
         )
 
+    def _set_aside(self, fold: int, present: NDArray[np.bool_]) -> NDArray[np.float32]:  # [subjects]
+        """A share of each class's training subjects. Their rows' weights sum to 1; the others' are 0."""
+        random, classes = np.random.default_rng([self.seed, fold]), len(self.corpus.subjects.classes)
+        weights, rows = np.zeros(len(present), np.float32), np.bincount(self.corpus.subject)
+        for label in range(classes):
+            members = random.permutation(np.flatnonzero(present & (self.labels == label)))
+            chosen = members[: _some(self.config.split.set_aside, len(members))]
+            weights[chosen] = 1 / (classes * len(chosen) * rows[chosen])
+        return weights
 
-def plan_runs(corpus: Corpus, config: ConfigDict) -> RunTable:
-    """The folds, then the final model, which holds nobody out. `split.limit` keeps the first folds only."""
-    held_out = [*make_folds(corpus.subjects, config.split.folds, config.seed), np.empty(0, np.intp)]
-    return RunTable(corpus, config, held_out, min(config.split.limit, len(held_out) - 1) or len(held_out))
+
+def positive_number(corpus: Corpus, config: ConfigDict) -> int:
+    return corpus.subjects.classes.index(positive_class(corpus.subjects, config.data.positive))
+
+
+def _some(share: float, count: int) -> int:
+    """At least one, and never all."""
+    return min(max(int(share * count + 0.5), 1), count - 1)
 
 
 def _scaler(rows: NDArray[np.float32], standardize: bool) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -11,14 +11,16 @@ import jax
 import numpy as np
 
 from gbvvc_jax.model.arrays import Arrays, like, named
-from gbvvc_jax.model.networks import output_width
 from gbvvc_jax.training import fold
 from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.phases import Phase
 from gbvvc_jax.training.placement import PER_RUN, SHARED, Placement
-from gbvvc_jax.training.splits import RunTable
+from gbvvc_jax.training.runs import RunTable
 
 CALL_SECONDS = 3.0
+# Later phases overwrite these blocks, so a run's record keeps them as `PHASE.kept.BLOCK`.
+KEPT = {"icm": ("encoder", "condition"), "ism": ("encoder",)}
+Phases = Mapping[str, Phase]
 
 
 class Position(NamedTuple):
@@ -39,15 +41,15 @@ class Progress(NamedTuple):
 class Trainer:
     """The compiled programs, and the data on the devices, for `runs` of a table's runs."""
 
-    def __init__(self, table: RunTable, phases: Mapping[str, Phase], runs: int, devices: Sequence[Any] = ()):
+    def __init__(self, table: RunTable, phases: Phases, runs: int, devices: Sequence[Any] = ()):
         corpus, config = table.corpus, table.config
-        self.table, self.phases = table, list(phases.items())
+        self.table, self.phases = table, phases
         learner = Learner(config, len(corpus.subjects.classes), len(corpus.subjects.ids))
         self.initial_state = partial(learner.initial_state, features=len(corpus.feature_names))
         run = table[0]
         self.template = self.initial_state(run.seed)
         # Embeddings and their temporaries, and the state before, within and after a step.
-        embedding_bytes = 4 * table.capacity * output_width(config.model.encoder)
+        embedding_bytes = 4 * table.capacities.training * learner.stack("encoder").width
         bytes_per_run = 4 * (embedding_bytes + sum(x.nbytes for x in jax.tree.leaves((self.template, run))))
         self.placement = Placement.choose(runs, bytes_per_run, config.runtime.width, devices)
         self.data = self.placement.share(fold.Data(corpus.features, corpus.subject))
@@ -65,7 +67,7 @@ class Trainer:
             return self._compilers.submit(lambda: mapped.lower(self.data, *shapes, *shared).compile())
 
         self.programs: dict[Phase | str, Future[Any]] = {}
-        for _, phase in self.phases:
+        for phase in self.phases.values():
             if phase not in self.programs:
                 self.programs[phase] = compiled(partial(fold.train, learner, phase), np.int32(0), np.int32(0))
             if phase.head not in self.programs:
@@ -93,13 +95,23 @@ class Trainer:
             finished |= wave.progress()
         return finished
 
-    def work(self, position: Position) -> float:
-        """The work behind a run at this position, in arbitrary units."""
-        epochs = [phase.epochs for _, phase in self.phases[: position.phase]] + [position.epoch]
-        return sum(count * phase.epoch_cost for count, (_, phase) in zip(epochs, self.phases, strict=False))
+    def work(self, phases: Phases, position: Position | None = None) -> float:
+        """The work behind a run at this position, or at the end, in arbitrary units."""
+        ended, epoch = position or Position(len(phases))
+        costs = [phase.epoch_cost(self.table.capacities.training) for phase in phases.values()]
+        epochs = [phase.epochs for phase in phases.values()][:ended]
+        return sum(count * cost for count, cost in zip([*epochs, epoch], costs, strict=False))
 
-    def waves(self, numbers: Sequence[int], begun: Mapping[int, Progress] | None = None) -> Iterator["Wave"]:
-        """Runs that stand at the same position, as many at a time as the devices take. Furthest first."""
+    def waves(
+        self,
+        numbers: Sequence[int],
+        begun: Mapping[int, Progress] | None = None,
+        phases: Phases | None = None,
+    ) -> Iterator["Wave"]:
+        """Runs that stand at the same position, as many at a time as the devices take. Furthest first.
+
+        They go through all the trainer's phases, or through some of them.
+        """
         saved = begun or {}
         positions = {number: saved[number].position if number in saved else Position() for number in numbers}
         for _, group in groupby(
@@ -107,14 +119,16 @@ class Trainer:
         ):
             alike = list(group)
             for first in range(0, len(alike), self.placement.wave):
-                yield Wave(self, alike[first : first + self.placement.wave], saved)
+                yield Wave(self, alike[first : first + self.placement.wave], saved, phases or self.phases)
 
 
 class Wave:
     """Runs that train side by side."""
 
-    def __init__(self, trainer: Trainer, numbers: Sequence[int], begun: Mapping[int, Progress]):
-        self.trainer, self.numbers = trainer, numbers
+    def __init__(
+        self, trainer: Trainer, numbers: Sequence[int], begun: Mapping[int, Progress], phases: Phases
+    ):
+        self.trainer, self.numbers, self.phases = trainer, numbers, phases
         self.runs = [trainer.table[number] for number in numbers]
         if numbers[0] in begun:
             self.position = begun[numbers[0]].position
@@ -128,12 +142,12 @@ class Wave:
 
     @property
     def done(self) -> bool:
-        return self.position.phase == len(self.trainer.phases)
+        return self.position.phase == len(self.phases)
 
     def advance(self) -> None:
         """Train for a few seconds, and score the phase if that ends it."""
         trainer, (number, start) = self.trainer, self.position
-        name, phase = trainer.phases[number]
+        name, phase = list(self.phases.items())[number]
         train = trainer.programs[phase].result()
         epochs = max(int(CALL_SECONDS / trainer.epoch_seconds.get(phase, CALL_SECONDS)), 1)
         stop, began = min(start + epochs, phase.epochs), time.perf_counter()
@@ -148,7 +162,8 @@ class Wave:
         if stop == phase.epochs:
             score = trainer.programs[phase.head].result()
             with jax.profiler.TraceAnnotation(f"{name} scoring"):
-                scores = self._each({name: score(trainer.data, self._runs, self._state)})
+                kept = {block: self._state.blocks[block].variables for block in KEPT.get(name, ())}
+                scores = self._each({name: {**score(trainer.data, self._runs, self._state), "kept": kept}})
             for record, own in zip(self.records, scores, strict=True):
                 record.update(own)
 

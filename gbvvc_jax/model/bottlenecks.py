@@ -1,0 +1,60 @@
+"""What may follow the encoder's narrow linear layer: vector quantization, or Laplace noise."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jax import Array, lax
+
+DECAY, SMOOTHING, COMMITMENT = 0.99, 1e-5, 0.25
+
+
+class Bottleneck(NamedTuple):
+    """The `bottleneck` fields of a config."""
+
+    kind: str = "none"
+    width: int = 0
+    codes: int = 0
+    epsilon: float = 0.0
+
+    @property
+    def noise_width(self) -> int:
+        """Standard Laplace draws that a row needs."""
+        return self.width if self.kind == "laplace" else 0
+
+    def apply(self, x: Array, learning: bool, noise: Array | None) -> Array:  # [rows, width]
+        if self.kind == "vq":
+            return Quantizer(self.codes)(x, learning)
+        if self.kind == "laplace":
+            assert noise is not None
+            # Two rows of unit L1 norm are at most 2 apart.
+            return _unit_l1(_unit_l1(x) + 2 / self.epsilon * noise)
+        return x
+
+
+def _unit_l1(x: Array) -> Array:
+    return x / jnp.maximum(jnp.abs(x).sum(1, keepdims=True), 1e-12)
+
+
+class Quantizer(nn.Module):
+    """Each row's nearest code (van den Oord et al., 2017). Codes are moving averages of their rows."""
+
+    codes: int
+
+    @nn.compact
+    def __call__(self, x: Array, learning: bool) -> Array:
+        shape = self.codes, x.shape[1]
+        book, sums = (self.variable("batch_stats", name, jnp.zeros, shape) for name in ("codebook", "sums"))
+        counts = self.variable("batch_stats", "counts", jnp.zeros, self.codes)
+        rows = lax.stop_gradient(x)
+        nearest = jnp.square(rows[:, None] - book.value[None]).sum(2).argmin(1)
+        code = book.value[nearest]
+        if not learning:
+            return code  # `x + (code - x)` would leave a trace of x in the rounding
+        chosen = nn.one_hot(nearest, self.codes)
+        moved = DECAY * counts.value + (1 - DECAY) * chosen.sum(0)
+        counts.value = (moved + SMOOTHING) * moved.sum() / (moved.sum() + self.codes * SMOOTHING)
+        sums.value = DECAY * sums.value + (1 - DECAY) * chosen.T @ rows
+        book.value = sums.value / counts.value[:, None]
+        self.sow("penalties", "commitment", COMMITMENT * jnp.square(x - code).mean())
+        return code + (x - rows)  # the gradient passes straight through

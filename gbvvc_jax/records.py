@@ -1,0 +1,57 @@
+"""Where each run of the table leaves its record and its models."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from gbvvc_jax import files
+from gbvvc_jax.model.arrays import Arrays
+from gbvvc_jax.model_files import load_model, save_model
+from gbvvc_jax.training.outcome import Outcome, choose
+from gbvvc_jax.training.runs import RunTable, Variant
+from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
+
+MODEL_FOLDERS = {"dam": "", "icm": "icm", "ism": "ism"}
+
+
+class Records(NamedTuple):
+    table: RunTable
+    workdir: Workdir
+
+    def path(self, number: int) -> Path:
+        """Written last: the run is finished."""
+        (repeat, deal), fold, candidate = self.table.key(number)
+        folder, weights = self.workdir.fold(fold), self.table.weights
+        if len(weights) > 1:
+            folder /= f"lambda-{weights[candidate]}"
+        name = f"deal-{deal}" if deal else f"seed-{self.table.config.seed + repeat}" if repeat else "record"
+        return folder / f"{name}.npz"
+
+    def save(self, number: int, outcome: Outcome) -> None:
+        """Further seeds keep no model, and deals no curves either."""
+        variant, fold, _ = self.table.key(number)
+        files.private_folder(self.workdir.fold(fold))
+        folder = files.private_folder(self.path(number).parent)
+        if variant == Variant():
+            for phase, model in outcome.models.items():
+                save_model(model, folder / MODEL_FOLDERS[phase])
+        kept = {name: x for name, x in outcome.record.items() if not (variant.deal and ".curve." in name)}
+        files.write_arrays(self.path(number), kept, FORMAT_VERSION)
+
+    def candidates(self, variant: Variant, fold: int) -> list[Arrays]:
+        return [files.read_arrays(self.path(n), FORMAT_VERSION) for n in self.table.candidates(variant, fold)]
+
+    def chosen(self, variant: Variant, fold: int) -> Arrays:
+        records = self.candidates(variant, fold)
+        return records[choose(records)]
+
+    def promote(self, fold: int) -> None:
+        """Make the models of the lambda that a fold chose the fold's own."""
+        records = self.candidates(Variant(), fold)
+        best = choose(records)
+        source, target = (
+            self.path(self.table.candidates(Variant(), fold)[best]).parent,
+            self.workdir.fold(fold),
+        )
+        if source != target and not records[best]["failed"]:
+            for name in MODEL_FOLDERS.values():
+                save_model(load_model(source / name), target / name)
