@@ -1,0 +1,93 @@
+"""Rotations that take one set of embeddings onto another, with pairs of rows and without.
+
+Wasserstein-Procrustes is that of Grave, Joulin and Berthet (2019), with the settings of Champion's thesis.
+"""
+
+import numpy as np
+
+from gbvvc_jax.privacy.metrics import Floats
+
+MOST_IN_RELAXATION = 1000  # rows
+FIRST_BATCH, FIRST_STEPS, EPOCHS = 8, 512, 6
+REFITS = 20
+
+
+def procrustes(protected: Floats, clear: Floats) -> Floats:
+    """The orthogonal R that brings `protected @ R` closest to `clear`, row by row."""
+    return _orthogonal(protected.T @ clear)
+
+
+def wasserstein_procrustes(protected: Floats, clear: Floats, seed: int = 0) -> Floats:
+    """The same for rows of unit length that are not paired, and need not be equally many."""
+    random = np.random.default_rng(seed)
+
+    def batches(size: int) -> tuple[Floats, Floats]:
+        size = min(size, len(protected), len(clear))
+        ours, theirs = (rows[random.choice(len(rows), size, replace=False)] for rows in (protected, clear))
+        return ours, theirs
+
+    relaxed = rotation = _relaxed(*batches(MOST_IN_RELAXATION))
+    for epoch in range(EPOCHS):
+        for _ in range(FIRST_STEPS >> epoch):
+            ours, theirs = batches(FIRST_BATCH << epoch)
+            plan = sinkhorn(-ours @ rotation @ theirs.T, 0.05)
+            rotation = _orthogonal(rotation + 10 / len(ours) * ours.T @ plan @ theirs)
+    # Small batches can lose a good start, so the attacker keeps whichever fits best. That needs no pairs.
+    starts = rotation, relaxed, _by_moments(protected, clear)
+    fits = [_refitted(protected, clear, start) for start in starts]
+    return max(fits, key=lambda fit: (protected @ fit @ clear.T).max(1).mean())
+
+
+def sinkhorn(cost: Floats, regularization: float, steps: int = 20) -> Floats:
+    """A soft matching of low cost, whose rows sum to 1 and whose columns have equal sums."""
+    cost = cost - cost.min(1, keepdims=True)
+    kernel = np.exp(np.maximum((cost.min(0) - cost) / regularization, -30))  # no row underflows
+    rows = np.ones(len(cost), cost.dtype)
+    for _ in range(steps):
+        columns = 1 / (rows @ kernel)
+        rows = 1 / (kernel @ columns)
+    return rows[:, None] * kernel * columns
+
+
+def _orthogonal(matrix: Floats) -> Floats:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
+
+
+def _relaxed(protected: Floats, clear: Floats) -> Floats:
+    """Frank-Wolfe on the convex problem of matching Gram matrices, which no rotation changes."""
+
+    # With square-rooted singular values, a Gram matrix is U S U'. It is kept as those thin factors.
+    (ours, a, _), (theirs, c, _) = (
+        np.linalg.svd(rows.astype(np.float32), full_matrices=False) for rows in (protected, clear)
+    )
+    c *= np.linalg.norm(a) / max(float(np.linalg.norm(c)), 1e-30)
+    plan = np.full((len(ours), len(theirs)), 1 / len(ours), np.float32)
+    for step in range(1, 101):
+        seen = a[:, None] * (ours.T @ plan)
+        gradient = (
+            ours @ (a[:, None] * seen) + ((plan @ theirs) * c - 2 * ours @ (seen @ theirs)) * c @ theirs.T
+        )
+        plan += 2 / (2 + step) * (sinkhorn(gradient, 0.05) - plan)
+    return procrustes(protected, plan @ clear)
+
+
+def _by_moments(protected: Floats, clear: Floats) -> Floats:
+    """Principal axes onto principal axes, each pointing along its longer tail."""
+
+    def axes(rows: Floats) -> Floats:
+        found = np.linalg.eigh(rows.T @ rows)[1]
+        return found * np.where(((rows @ found) ** 3).sum(0) < 0, -1, 1)
+
+    return axes(protected) @ axes(clear).T
+
+
+def _refitted(protected: Floats, clear: Floats, rotation: Floats) -> Floats:
+    """Match the full sets, harden the matching, and refit until nearest neighbours stay the same."""
+    match = sinkhorn(-protected @ rotation @ clear.T, 0.025).argmax(1)
+    for _ in range(REFITS):
+        rotation = procrustes(protected, clear[match])
+        before, match = match, (protected @ rotation @ clear.T).argmax(1)
+        if np.array_equal(before, match):
+            break
+    return rotation

@@ -1,0 +1,129 @@
+"""The attackers: ways to score enrolled against tested embeddings, fitted to other speakers' embeddings.
+
+A front end maps each row, and rows are then averaged. A back end scores the averages.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from gbvvc_jax.privacy.metrics import Floats, Ints
+
+MOST_DIMENSIONS = 512
+LANDMARKS = 64
+TINY = 1e-30
+
+FrontEnd = Callable[[Floats], Floats]  # [rows, width] -> [rows, dimensions]
+
+
+def means_by(values: Floats, key: Ints) -> tuple[Floats, Ints, Ints]:
+    """The mean row of each distinct key, the first row that has it, and each row's place among the means."""
+    _, first, place, counts = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
+    members = sparse.csr_array((np.ones(len(key)), (place, np.arange(len(key)))))
+    return members @ values / counts[:, None], first, place
+
+
+def unit_length(rows: Floats) -> Floats:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), TINY)
+
+
+def cosine(enrolled: Floats, tested: Floats) -> Floats:  # [enrolled, tested]
+    return unit_length(enrolled) @ unit_length(tested).T
+
+
+def principal_axes(centred: Floats, most: int) -> tuple[Floats, Floats]:
+    """The largest variances that are more than rounding, and their axes [width, axes]."""
+    basis = None
+    if centred.shape[1] > 2 * min(len(centred), MOST_DIMENSIONS):  # first find a subspace that holds them
+        mixing = np.random.default_rng(0).normal(size=(min(len(centred), 2 * MOST_DIMENSIONS), len(centred)))
+        basis = np.linalg.qr((mixing @ centred).T)[0]
+        centred = centred @ basis
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    kept = np.flatnonzero(variances > variances[-1] * 1e-11)[::-1][:most]
+    return variances[kept], axes[:, kept] if basis is None else basis @ axes[:, kept]
+
+
+def front_ends(rows: Floats) -> dict[str, FrontEnd]:
+    """Fitted to the attacker's rows."""
+    mean, most = rows.mean(0), int(np.clip(len(rows) // 2, 1, MOST_DIMENSIONS))
+    centred = rows - mean
+    # Whitening undoes any linear disguise, and finds a speaker in the faintest direction.
+    scale = np.where(np.ptp(rows, axis=0) > 0, centred.std(0), np.inf)
+    variances, axes = principal_axes(centred / scale, most)
+    whiten = axes / np.sqrt(variances) / scale[:, None]
+    # Evening out the strong directions alone amplifies no noise, which suits wide embeddings.
+    variances, axes = principal_axes(centred, most)
+    soften = axes / np.sqrt(variances + variances.sum() / max(len(variances), 1))
+
+    # Nearness to landmarks shows what a mean hides: a speaker's spread, or which codes she uses.
+    some = centred[np.random.default_rng(0).permutation(len(rows))[: 16 * LANDMARKS]]
+    distinct = np.sort(np.unique(some @ np.cos(np.arange(len(mean))), return_index=True)[1])
+    landmarks = some[distinct[:LANDMARKS]] @ soften
+    reach = _squared_distances(some @ soften, landmarks).mean() / 2 + TINY
+    return {
+        "plain": lambda x: x,
+        "whitened": lambda x: (x - mean) @ whiten,
+        "normalized": lambda x: unit_length((x - mean) @ soften),
+        "kernel": lambda x: np.exp(-_squared_distances((x - mean) @ soften, landmarks) / reach),
+    }
+
+
+def _squared_distances(rows: Floats, others: Floats) -> Floats:
+    return np.maximum((rows**2).sum(1)[:, None] + (others**2).sum(1) - 2 * rows @ others.T, 0)
+
+
+class Discriminant(NamedTuple):
+    """Axes on which a speaker's own rows have variance 1, and speakers of one group have `between`."""
+
+    centres: dict[int, Floats]  # by group; -1 for a group that training lacks
+    axes: Floats  # [dimensions, dimensions]
+    between: Floats  # [dimensions]
+
+    def project(self, rows: Floats, group: int) -> Floats:
+        return (rows - self.centres.get(group, self.centres[-1])) @ self.axes
+
+    def lda(self, enrolled: Floats, _: Ints, tested: Floats) -> Floats:
+        """Cosine, with each axis weighted by the speaker's share in it."""
+        weight = np.sqrt(self.between / (self.between + 1))
+        return cosine(enrolled * weight, tested * weight)
+
+    def plda(self, enrolled: Floats, recordings: Ints, tested: Floats) -> Floats:
+        """The two-covariance model's log-likelihood ratio, each enrolment being a mean of `recordings`."""
+        trust = self.between / (self.between + 1 / recordings[:, None])
+        expected, variance, total = trust * enrolled, 1 + self.between * (1 - trust), 1 + self.between
+        constant = (np.log(total / variance) - expected**2 / variance).sum(1, keepdims=True)
+        return (constant + (1 / total - 1 / variance) @ (tested**2).T) / 2 + (expected / variance) @ tested.T
+
+
+def fit_discriminant(rows: Floats, speaker: Ints, group: Ints) -> Discriminant:
+    """Both covariances shrink towards a sphere as far as their data is scarce, so no axis is ever ignored."""
+    width = rows.shape[1]
+    means, first, own = means_by(rows, speaker)
+    centres, heads, place = means_by(means, group[first])
+    by_group = dict(zip(group[first][heads].tolist(), centres, strict=True)) | {-1: means.mean(0)}
+    if not width:
+        return Discriminant(by_group, np.zeros((0, 0)), np.zeros(0))
+    floor = np.eye(width) * (rows.var(0).mean() * 1e-6 + TINY)
+
+    def covariance(deviations: Floats, freedom: int) -> Floats:
+        sample, shrinkage = deviations.T @ deviations / max(freedom, 1), width / (width + freedom)
+        return (1 - shrinkage) * sample + shrinkage * np.eye(width) * np.trace(sample) / width + floor
+
+    between, axes = linalg.eigh(
+        covariance(means - centres[place], len(means) - len(centres)),
+        covariance(rows - means[own], len(rows) - len(means)),
+    )
+    noise = (1 / np.bincount(own)).mean()  # what a mean of few rows keeps of their variance
+    return Discriminant(by_group, axes, np.maximum(between - noise, np.maximum(between, noise) / 10))
+
+
+# Each attacker's front end, and her back end.
+ATTACKERS = {
+    "cosine": ("plain", "cosine"),
+    "lda": ("whitened", "lda"),
+    "plda": ("whitened", "plda"),
+    "normalized_plda": ("normalized", "plda"),
+    "kernel_plda": ("kernel", "plda"),
+}

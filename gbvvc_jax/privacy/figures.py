@@ -1,0 +1,126 @@
+"""From every attacker's scores on one kind of trial to the figures of the strongest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gbvvc_jax.privacy import metrics
+from gbvvc_jax.privacy.intervals import intervals, mean_interval
+from gbvvc_jax.privacy.metrics import FEWEST_MATED, METRICS, Floats, Ints, Tally, tally
+from gbvvc_jax.privacy.trials import Block
+
+# An attacker wants errors low, and the rest high. Cllr is left out: it measures her calibration.
+STRONGEST = {"eer": min, "rocch_eer": min, "min_cllr": min, "d_sys": max, "top_1": max, "top_5": max}
+TOP = {"top_1": 1, "top_5": 5}
+LINKABLE_EER = 0.25  # a speaker at or below it is called linkable
+RESAMPLES = 500
+HISTOGRAM_BINS = 40
+
+PerSpeaker = dict[int, dict[str, float]]
+
+
+def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[Any, PerSpeaker]:
+    """The figures, or None for too few trials, and each speaker's own if speakers were enrolled."""
+    enrolled = np.concatenate([np.repeat(block.enrolled, len(block.tested)) for block in blocks])
+    tested = np.concatenate([np.tile(block.tested, len(block.enrolled)) for block in blocks])
+    mated = enrolled == tested
+    if mated.sum() < FEWEST_MATED:
+        return None, {}
+    test_speaker = np.concatenate([block.tested for block in blocks])
+    tallies, hits, attackers = {}, {}, {}
+    for name in blocks[0].scores:
+        tallies[name] = _pooled(blocks, name, mated)
+        hits[name] = {top: _hits(blocks, name, k) for top, k in TOP.items() if against_speakers}
+        attackers[name] = {
+            **{metric: float(METRICS[metric](tallies[name][0])) for metric in STRONGEST if metric in METRICS},
+            **{top: float(each.mean()) for top, each in hits[name].items()},
+        }
+        attackers[name]["eer"] = min(attackers[name]["eer"], 0.5)
+    best = {
+        metric: STRONGEST[metric]((own[metric], name) for name, own in attackers.items())[1]
+        for metric in attackers["cosine"]
+    }
+
+    spans = {top: mean_interval(hits[best[top]][top], test_speaker, RESAMPLES) for top in TOP if top in best}
+    numbers = np.unique(test_speaker)
+    pairs = np.searchsorted(numbers, enrolled), np.searchsorted(numbers, tested)
+    for name, (trials, level) in tallies.items():
+        if won := [metric for metric in METRICS if best.get(metric) == name]:
+            spans |= intervals(trials, won, (level, *pairs), RESAMPLES)
+    spans |= {metric: np.minimum(spans[metric] or [], 0.5).tolist() for metric in ("eer", "rocch_eer")}
+
+    figures = {
+        **{metric: attackers[name][metric] for metric, name in best.items()},
+        "intervals": {metric: spans[metric] for metric in best},
+        "strongest": best,
+        "attackers": attackers,
+        "mated": int(mated.sum()),
+        "non_mated": int((~mated).sum()),
+        "histogram": _histogram(blocks, best["eer"], mated),
+    }
+    if not against_speakers:
+        return figures, {}
+    rivals = np.concatenate([np.full(len(block.tested), len(block.enrolled)) for block in blocks])
+    figures["chance"] = {top: float(np.minimum(k / rivals, 1).mean()) for top, k in TOP.items()}
+    own = _per_speaker(list(tallies.values()), enrolled, mated)
+    tests = np.bincount(test_speaker)
+    named = np.max([np.bincount(test_speaker, each["top_1"]) for each in hits.values()], axis=0)
+    for speaker, hers in own.items():
+        hers |= {"top_1": float(named[speaker] / tests[speaker]), "tests": int(tests[speaker])}
+    return figures, own
+
+
+def _mated(block: Block) -> Any:
+    return (block.enrolled[:, None] == block.tested).ravel()
+
+
+def _pooled(blocks: Sequence[Block], attacker: str, mated: Any) -> tuple[Tally, Ints]:
+    """All blocks' trials on one scale, mirrored if the attacker is wrong more often than right.
+
+    Raw scores of different encoders and groups would blur each other. Ranks align their EER thresholds.
+    """
+    each = (tally(block.scores[attacker].ravel(), _mated(block)) for block in blocks)
+    ranks = np.concatenate([trials.ranks[level] for trials, level in each]).round(12)
+    pooled = tally(ranks, mated)
+    return pooled if metrics.eer(pooled[0]) <= 0.5 else tally(-ranks, mated)
+
+
+def _hits(blocks: Sequence[Block], attacker: str, k: int) -> Floats:
+    tests = (np.tile(np.arange(len(block.tested)), len(block.enrolled)) for block in blocks)
+    return np.concatenate(
+        [
+            metrics.top_k(block.scores[attacker].ravel(), _mated(block), test, k)
+            for block, test in zip(blocks, tests, strict=True)
+        ]
+    )
+
+
+def _per_speaker(tallies: Sequence[tuple[Tally, Ints]], enrolled: Ints, mated: Any) -> PerSpeaker:
+    """Her worst case among the attackers: the EER of her enrolment, and her mated trials' linkability."""
+    order = np.argsort(enrolled, kind="stable")
+    speakers, starts = np.unique(enrolled[order], return_index=True)
+    local = [
+        metrics.local_linkability(*trials.binned)[np.unique(trials.bins, return_inverse=True)[1]][level]
+        for trials, level in tallies
+    ]
+    own = {}
+    for speaker, rows in zip(speakers.tolist(), np.split(order, starts[1:]), strict=True):
+        rates = [float(metrics.eer(tally(level[rows], mated[rows])[0])) for _, level in tallies]
+        own[speaker] = {
+            "eer": min(*rates, 1 - max(rates)),
+            "linkability": max(float(each[rows[mated[rows]]].mean()) for each in local),
+        }
+    return own
+
+
+def _histogram(blocks: Sequence[Block], attacker: str, mated: Any) -> dict[str, list[float]]:
+    """Shares of trials by score, in deviations from their block's median. The outer bins take the tails."""
+    each = (block.scores[attacker].ravel() for block in blocks)
+    scores = np.concatenate([(own - np.median(own)) / max(float(own.std()), 1e-9) for own in each])
+    low, high = np.percentile(scores[~mated], 2), np.percentile(scores[mated], 99.5)
+    low, high = min(low, np.percentile(scores[mated], 2)), max(high, np.percentile(scores[~mated], 98))
+    edges = np.histogram_bin_edges([low, high], HISTOGRAM_BINS)
+    counts = (np.histogram(scores[kind].clip(low, high), edges)[0] for kind in (mated, ~mated))
+    shares = dict(zip(("mated", "non_mated"), (count / count.sum() for count in counts), strict=True))
+    return {name: values.round(5).tolist() for name, values in {"edges": edges, **shares}.items()}

@@ -1,0 +1,77 @@
+"""95% bootstrap intervals. Trials share speakers, so speakers are resampled wherever they are known."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import sparse
+
+from gbvvc_jax.privacy.metrics import METRICS, Floats, Ints, Tally, measure
+
+LEVELS = 200  # scores are merged into about this many, which makes a resample's cost independent of theirs
+MOST_WEIGHTS = 4_000_000  # held at a time
+
+Interval = list[float] | None
+
+
+def intervals(
+    trials: Tally,
+    names: Iterable[str],
+    by_speaker: tuple[Ints, Ints, Ints] | None = None,  # each trial's level, enrolled and tested speaker
+    resamples: int = 1000,
+) -> dict[str, Interval]:
+    """Without speakers, the mated and the non-mated trials are each resampled."""
+    random = np.random.default_rng(0)
+    is_start = np.diff((trials.ranks * LEVELS).astype(int) + trials.bins, prepend=-1) > 0
+    starts = np.flatnonzero(is_start)
+    if by_speaker is None:
+        merged = (np.add.reduceat(counts, starts) for counts in (trials.mated, trials.other))
+        mated, other = (random.multinomial(n.sum(), n / n.sum(), resamples) for n in merged)
+    else:
+        level, enrolled, tested = by_speaker
+        mated, other = _by_speaker((is_start.cumsum() - 1)[level], enrolled, tested, resamples, random)
+    usable = mated.any(1) & other.any(1)
+    counts = trials.mated + trials.other
+    scores = np.add.reduceat(trials.scores * (counts / counts.sum()), starts)
+    scores /= np.add.reduceat(counts, starts) / counts.sum()
+    drawn = Tally(scores, mated[usable], other[usable], trials.bins[starts])
+    return {
+        name: _around(measure(trials, name), METRICS[name](drawn), np.inf if name == "cllr" else 1)
+        for name in names
+    }
+
+
+def mean_interval(values: Floats, speaker: Ints, resamples: int = 1000) -> Interval:
+    """Of the mean of values between 0 and 1."""
+    _, speaker, counts = np.unique(speaker, return_inverse=True, return_counts=True)
+    drawn = _draw(len(counts), resamples, np.random.default_rng(0))
+    return _around(float(values.mean()), (np.bincount(speaker, values) @ drawn) / (counts @ drawn), 1)
+
+
+def _draw(speakers: int, resamples: int, random: np.random.Generator) -> Floats:  # [speakers, resamples]
+    counts = random.multinomial(speakers, np.full(speakers, 1 / speakers), resamples)
+    return np.ascontiguousarray(counts.T, np.float32)
+
+
+def _by_speaker(
+    level: Ints, enrolled: Ints, tested: Ints, resamples: int, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Counts [resamples, levels]. A non-mated trial counts once for each pair of its speakers' copies."""
+    speakers = int(max(enrolled.max(), tested.max())) + 1
+    drawn = _draw(speakers, resamples, random)
+    pair_code = np.minimum(enrolled, tested).astype(np.int64) * speakers + np.maximum(enrolled, tested)
+    pairs, pair = np.unique(pair_code, return_inverse=True)
+    first, second = np.divmod(pairs, speakers)
+    table = sparse.csc_array((np.ones(len(level), np.float32), (level, pair)))  # [levels, pairs]
+    mated = table[:, np.flatnonzero(first == second)] @ drawn[first[first == second]]
+    different, other = np.flatnonzero(first != second), np.zeros(mated.shape)
+    for some in np.array_split(different, len(different) * resamples // MOST_WEIGHTS + 1):
+        other += table[:, some] @ (drawn[first[some]] * drawn[second[some]])
+    return mated.T.astype(float), other.T
+
+
+def _around(estimate: float | None, drawn: Floats, most: float) -> Interval:
+    """Percentiles, centred on the estimate: resampling adds to the bias of linkability and min Cllr."""
+    if estimate is None:
+        return None
+    low, middle, high = np.percentile(drawn, [2.5, 50, 97.5])
+    return np.clip([estimate + (low - middle), estimate + (high - middle)], 0, most).tolist()

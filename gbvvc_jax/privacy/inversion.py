@@ -1,0 +1,117 @@
+"""Inversion: an attacker who holds clear and protected embeddings of some speakers undoes those of others."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.privacy.alignment import procrustes, wasserstein_procrustes
+from gbvvc_jax.privacy.backends import cosine, means_by, principal_axes, unit_length
+from gbvvc_jax.privacy.figures import summarize
+from gbvvc_jax.privacy.intervals import mean_interval
+from gbvvc_jax.privacy.metrics import Floats, Ints
+from gbvvc_jax.privacy.trials import Block, Embeddings, deal, halves, spread
+from gbvvc_jax.privacy.verification import number_labels
+
+DIMENSIONS = 70
+MOST_RECORDINGS = 1000  # of one group, for the attacker and for her test each
+
+Spaces = tuple[Floats, Floats]  # clear and inverted embeddings [recordings, dimensions]
+
+
+def audit_inversion(clear: Embeddings, protected: Embeddings) -> dict[str, Any]:
+    """Each attack's `acc` and `eer` on whole recordings, which must have the same names in both sets.
+
+    Half of a group's speakers are the attacker's and half are tested, then the other way round.
+    """
+    _, sets = number_labels([clear, protected])
+    shared = np.intersect1d(*(rows.recording for rows in sets))
+    if not len(shared):
+        raise InputError("the clear and protected embeddings share no subject and recording")
+    clear, protected = (_recordings(rows.take(np.isin(rows.recording, shared))) for rows in sets)
+    hits: dict[str, list[Floats]] = {}
+    blocks: dict[str, list[Block]] = {}
+    tested, chance = [], []
+    for held, test in _splits(clear):
+        speaker = clear.speaker[test]
+        half = halves(speaker, clear.recording[test])[clear.recording[test]]
+        tested.append(speaker)
+        chance.append(np.bincount(speaker)[speaker] / len(speaker))
+        for attack, spaces in _attacks(clear.values, protected.values, held, test):
+            hits.setdefault(attack, []).append(_nearest_is_hers(*spaces, speaker))
+            blocks.setdefault(attack, []).extend(_verification(*spaces, speaker, half))
+    if not tested:
+        return {"reason": "too few speakers: inversion needs four of one group", "attacks": {}}
+    speaker, attacks = np.concatenate(tested), {}
+    for attack in hits:
+        named = np.concatenate(hits[attack])
+        figures = summarize(blocks[attack], against_speakers=False)[0] if blocks[attack] else None
+        attacks[attack] = {
+            "acc": float(named.mean()),
+            "eer": figures and figures["eer"],
+            "intervals": {
+                "acc": mean_interval(named, speaker),
+                "eer": figures and figures["intervals"]["eer"],
+            },
+        }
+    return {
+        "reason": None,
+        "speakers": len(np.unique(speaker)),
+        "recordings": len(speaker),
+        "chance_acc": float(np.concatenate(chance).mean()),
+        "attacks": attacks,
+    }
+
+
+def _recordings(rows: Embeddings) -> Embeddings:
+    means, first, _ = means_by(rows.values, rows.recording)
+    return Embeddings(means, rows.speaker[first], rows.recording[first], rows.group[first])
+
+
+def _splits(rows: Embeddings) -> Iterator[tuple[Ints, Ints]]:
+    """The recordings that the attacker holds, and those that she is tested on."""
+    for group in np.unique(rows.group):
+        speakers = np.unique(rows.speaker[rows.group == group])
+        if len(speakers) >= 4:
+            parts = (part[: MOST_RECORDINGS // 4] for part in deal(speakers, np.zeros_like(speakers), 2))
+            sides = (np.flatnonzero(np.isin(rows.speaker, part)) for part in parts)
+            one, other = (own[spread(rows.speaker[own], own, MOST_RECORDINGS)] for own in sides)
+            yield from ((one, other), (other, one))
+
+
+def _attacks(clear: Floats, protected: Floats, held: Ints, test: Ints) -> Iterator[tuple[str, Spaces]]:
+    if clear.shape == protected.shape:
+        yield "none", (unit_length(clear[test]), unit_length(protected[test]))
+    width = min(DIMENSIONS, max(clear.shape[1], protected.shape[1]))
+    for suffix, known in (("", held), ("_oracle", test)):
+        to_clear, to_protected = (_reducer(rows[known], width) for rows in (clear, protected))
+        ours, theirs = to_protected(protected[known]), to_clear(clear[known])
+        # The unpaired attack draws its batches from each set independently, so their order tells it nothing.
+        for fit in (procrustes, wasserstein_procrustes):
+            inverted = to_protected(protected[test]) @ fit(ours, theirs)
+            yield fit.__name__ + suffix, (to_clear(clear[test]), inverted)
+
+
+def _reducer(rows: Floats, width: int) -> Callable[[Floats], Floats]:
+    """Centred PCA, then unit length. Zeros fill the dimensions that the rows lack."""
+    mean = rows.mean(0)
+    axes = principal_axes(rows - mean, width)[1]
+    return lambda x: unit_length((x - mean) @ np.pad(axes, ((0, 0), (0, width - axes.shape[1]))))
+
+
+def _nearest_is_hers(clear: Floats, inverted: Floats, speaker: Ints) -> Floats:
+    """For each clear recording, whether the nearest inverted one has its speaker. Ties share the credit."""
+    scores = (clear @ inverted.T).round(10)
+    nearest = scores == scores.max(1, keepdims=True)
+    return (nearest & (speaker[:, None] == speaker)).sum(1) / nearest.sum(1)
+
+
+def _verification(clear: Floats, inverted: Floats, speaker: Ints, half: Ints) -> Iterator[Block]:
+    """Inverted recordings against speakers enrolled on the other half of their clear ones."""
+    whole = np.isin(speaker, speaker[half == 1])
+    for side in (0, 1) if len(np.unique(speaker[whole])) > 1 else ():
+        known, unknown = whole & (half == side), whole & (half != side)
+        enrolled, first, _ = means_by(clear[known], speaker[known])
+        scores = cosine(enrolled, inverted[unknown]).round(10)
+        yield Block(speaker[known][first], speaker[unknown], {"cosine": scores})
