@@ -49,6 +49,7 @@ COMMANDS = {
     "audit": Command("audit", {"workdir", "output"}, takes_corpus=False),
     "score": Command("score", set(), takes_corpus=False),
     "anonymize": Command("anonymize", {"target", "output", "keep"}),
+    "assess": Command("assess", {"anonymized", "workdir", "embeddings"}),
 }
 
 

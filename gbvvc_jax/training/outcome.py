@@ -57,11 +57,8 @@ def conclude(table: RunTable, run: Run, finished: Progress) -> Outcome:
 
 def choose(candidates: Sequence[Arrays]) -> int:
     """Among the records of a fold's lambdas, the best on the set-aside subjects. A failure loses."""
-    return int(
-        np.argmin(
-            [each.get("dam.set_aside_loss", 0) if not each["failed"] else np.inf for each in candidates]
-        )
-    )
+    losses = [np.inf if each["failed"] else float(each.get("dam.set_aside_loss", 0)) for each in candidates]
+    return losses.index(min(losses))
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:
