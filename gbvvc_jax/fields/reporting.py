@@ -4,5 +4,6 @@ from gbvvc_jax.fields.rules import Field
 
 FIELDS: dict[str, Field] = {
     "data.severity": Field("", "column of a severity score, one number per subject"),
+    "report.consequences": Field("", "comma-separated covariates that follow from the class: no confounds"),
     "report.aliases": Field(True, "show subjects under aliases, and no paths; false shows IDs and paths"),
 }

@@ -1,7 +1,8 @@
 """What a page is made of. All text is plain: the page escapes it, so it may come from users."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +20,11 @@ class Number(NamedTuple):
     low: float | None = None
     high: float | None = None
 
+    @classmethod
+    def of(cls, estimate: Mapping[str, Any] | None, style: str = ".3f") -> "Number":
+        """From a `value` with its `low` and `high`, as `results.json` has them."""
+        return cls(style=style, **(estimate or {"value": None}))
+
     def __str__(self) -> str:
         return f"{self.point} ({self.interval})" if self.interval else self.point
 
@@ -34,6 +40,19 @@ class Number(NamedTuple):
 
 
 Cell = str | int | Number | None
+
+
+def shown(cell: Cell) -> str:
+    return ABSENT if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell)
+
+
+def label(text: str, width: int = 18) -> str:
+    """Users' text, short enough to leave room for the plot."""
+    return "\n".join(textwrap.wrap(text, width, max_lines=2, placeholder="…")) or "…"
+
+
+def p_value(value: float | None) -> Number:
+    return Number(value, ".0e" if value and value < 0.001 else ".3f")
 
 
 class Finding(NamedTuple):

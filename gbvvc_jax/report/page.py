@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 
 from gbvvc_jax import __version__, files
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.report.blocks import ABSENT, COLOURS, Cell, Number, Plot, Section, Table
+from gbvvc_jax.report.blocks import COLOURS, Cell, Number, Plot, Section, Table, shown
 
 FORMAT_VERSION = 1
 MARK = "gbvvc-page.json"  # the folder is ours, and so are the files that this lists
 STYLE = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": "medium",
@@ -49,7 +49,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
     texts |= {f"{table.name}.tex": _latex(table) for table in tables}
     _claim(folder, [*texts, *(f"{table.name}.csv" for table in tables)])
     for table in tables:
-        _write_csv(folder / f"{table.name}.csv", table)
+        write_table(folder / f"{table.name}.csv", table)
     for name, text in texts.items():
         with files.replacing(folder / name) as file:
             file.write(text)
@@ -66,7 +66,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
         sections=[section for section in sections if section.blocks],
         pictures={name: base64.b64encode(svg.encode()).decode() for name, svg in pictures.items()},
         kind=lambda value: type(value).__name__,
-        shown=_shown,
+        shown=shown,
         numeric=_numeric,
         version=__version__,
     )
@@ -95,16 +95,12 @@ def _svg(plot: Plot) -> str:
     return _NOT_XML.sub(" ", text.getvalue())
 
 
-def _shown(cell: Cell) -> str:
-    return ABSENT if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell)
-
-
 def _numeric(table: Table) -> list[bool]:
     """For each column, whether it holds figures."""
     return [any(isinstance(row[n], int | Number) for row in table.rows) for n in range(len(table.header))]
 
 
-def _write_csv(path: Path, table: Table) -> None:
+def write_table(path: Path, table: Table) -> None:
     """Figures stay numbers, and an interval gets two columns of its own."""
     columns: list[tuple[str, list[Any]]] = []
     for number, title in enumerate(table.header):
@@ -117,7 +113,7 @@ def _write_csv(path: Path, table: Table) -> None:
 
 def _latex(table: Table) -> str:
     def line(cells: Sequence[Cell]) -> str:
-        return " & ".join(_shown(cell).translate(_LATEX) for cell in cells) + r" \\"
+        return " & ".join(shown(cell).translate(_LATEX) for cell in cells) + r" \\"
 
     alignment = "".join("r" if numeric else "l" for numeric in _numeric(table))
     lines = [

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gbvvc_jax.report.blocks import Number, p_value
+from gbvvc_jax.report.findings import BASELINES, chosen, over_seeds, rivals
+
 INTENDED_USE = "A research result about a group. It is no way to screen or judge a person."
 
 
@@ -30,18 +33,43 @@ def summary(results: Mapping[str, Any]) -> str:
         _columns("  Strong probe on ICM's encoder", _figure(speaker["icm"]["strong_accuracy"], ""), "", ""),
         "",
     ]
-    return "\n".join([*lines, *_cautions(results), INTENDED_USE])
+    return "\n".join([*lines, *_beside(results), *cautions(results), INTENDED_USE])
 
 
-def _cautions(results: Mapping[str, Any]) -> list[str]:
+def _beside(results: Mapping[str, Any]) -> list[str]:
+    """Intervals, tests and baselines, as far as the run has them."""
+    if not (statistics := results.get("statistics")):
+        return []
+    gain = statistics["dam_gain"]
+    figures = {"DAM": Number.of(statistics["dam"]["auc"]), "DAM minus ICM": Number.of(gain["auc"], "+.3f")}
+    for key in ("logistic", "confounds"):
+        if baseline := (results["baselines"] or {}).get(key):
+            figures[BASELINES[key]] = Number.of(baseline["auc"])
+    lines = ["Subject AUC (95% interval, given the trained models)"]
+    lines += [f"  {name:<34}{figure}" for name, figure in figures.items()]
+    if seeds := results.get("seeds"):
+        name = f"DAM over {len(seeds['values'])} seeds"
+        lines.append(f"  {name:<34}{over_seeds(results, 'condition.dam.auc')}")
+    lines.append(f"McNemar's test of DAM against ICM: p = {p_value(gain['mcnemar_p'])}")
+    if (test := results.get("permutation")) and test["p_value"] is not None:
+        lines.append(f"Permutation test, {test['count']} deals: p = {p_value(test['p_value'])}")
+    if selection := results.get("selection"):
+        lines.append(chosen(selection))
+    if results["baselines"] is None:
+        lines.append("Baselines need scikit-learn: `gbvvc report` adds them on a machine that has it.")
+    return [*lines, *(f"WARNING: {warning}" for warning in rivals(results).values()), ""]
+
+
+def cautions(results: Mapping[str, Any], name_folds: bool = True) -> list[str]:
+    """A fold's number can point to a subject, so pages give only how many failed."""
     cautions = []
     if results["partial"]:
         cautions.append(
             f"PARTIAL: {results['scored_subjects']} of {results['subjects']} subjects are scored."
         )
     if failed := results["failed_folds"]:
-        folds = ", ".join(map(str, failed))
-        cautions.append(f"FAILED, and not scored: folds {folds} diverged. Try a lower optimizer.rate.")
+        folds = f"folds {', '.join(map(str, failed))}" if name_folds else f"{len(failed)} of the folds"
+        cautions.append(f"FAILED, and not scored: {folds} diverged. Try a lower optimizer.rate.")
     if results["model"] == "failed":
         cautions.append("FAILED: the final model diverged, so none is saved.")
     if results["scored_subjects"] and results["speaker"]["ism"]["accuracy"] is None:

@@ -1,0 +1,105 @@
+"""A detector's figures with their intervals, and two detectors against each other."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from gbvvc_jax.evaluation.accuracy import subject_figures, vote
+from gbvvc_jax.evaluation.intervals import ALPHA, Bootstrap, Estimate, Floats, wilson
+
+CALIBRATION_BINS = 5
+
+
+class Scores(NamedTuple):
+    """What a detector said of held-out subjects. Each is [subjects]."""
+
+    vote: NDArray[np.integer]  # a class number
+    score: Floats  # her mean probability of the positive class
+    accuracy: Floats  # the share of her rows classed right
+
+    @classmethod
+    def of(cls, probabilities: Sequence[NDArray], truth: NDArray[np.integer], positive: int) -> "Scores":
+        """From each subject's probabilities [her rows, classes]."""
+        own = [subject_figures(rows, t, positive) for rows, t in zip(probabilities, truth, strict=True)]
+        votes = np.array([vote(rows) for rows in probabilities])
+        return cls(votes, np.array([one["score"] for one in own]), np.array([one["acc"] for one in own]))
+
+    def among(self, chosen: NDArray) -> "Scores":
+        return Scores(*(column[chosen] for column in self))
+
+
+class Sample:
+    """Held-out subjects, one or more. A figure that they cannot give is None."""
+
+    def __init__(self, truth: NDArray[np.integer], positive: int):
+        self.truth, self.positive, self.is_positive = truth, positive, truth == positive
+        self.bootstrap = Bootstrap(truth)
+        # The smallest class limits what is known of an AUC or a balanced accuracy.
+        self.fewest = int(min(self.is_positive.sum(), (~self.is_positive).sum()))
+        sizes = [int(members.sum()) for members in self.bootstrap.members]
+        self.balanced_size = len(sizes) * min(sizes) if len(sizes) > 1 else 0
+
+    def figures(self, scores: Scores) -> dict[str, Estimate | None]:
+        right, called, is_positive = scores.vote == self.truth, scores.vote == self.positive, self.is_positive
+        mean, count = self.bootstrap.mean, len(right)
+        return {
+            "frame_accuracy": self._estimate(mean(scores.accuracy), count),
+            "subject_accuracy": wilson(right),
+            "balanced_accuracy": self._estimate(self.bootstrap.balanced_mean(right), self.balanced_size),
+            "sensitivity": wilson(called[is_positive]),
+            "specificity": wilson(~called[~is_positive]),
+            "f1": _f1(wilson(right[called | is_positive])),
+            "auc": self.auc(scores),
+            "brier": self._estimate(mean((scores.score - is_positive) ** 2), count),
+            "calibration_error": self._calibration_error(scores.score),
+        }
+
+    def auc(self, scores: Scores) -> Estimate | None:
+        return self._estimate(self._aucs(scores), self.fewest)
+
+    def paired(self, first: Scores, second: Scores) -> dict[str, Any]:
+        """The first's figures minus the second's, and McNemar's exact test on who is classed right."""
+        gain = (first.vote == self.truth).astype(int) - (second.vote == self.truth)
+        won, lost = int((gain > 0).sum()), int((gain < 0).sum())
+        return {
+            "auc": self._estimate(self._aucs(first) - self._aucs(second), 2 * self.fewest, -1),
+            "subject_accuracy": self._estimate(self.bootstrap.mean(gain), len(gain), -1),
+            "balanced_accuracy": self._estimate(self.bootstrap.balanced_mean(gain), self.balanced_size, -1),
+            "won": won,
+            "lost": lost,
+            "mcnemar_p": float(stats.binomtest(won, won + lost).pvalue) if won + lost else 1.0,
+        }
+
+    def _aucs(self, scores: Scores) -> Floats:
+        return self.bootstrap.auc(scores.score, self.is_positive) if self.fewest else np.empty(0)
+
+    def _estimate(self, figure: Floats, subjects: int, least: float = 0.0) -> Estimate | None:
+        return self.bootstrap.estimate(figure, subjects, least) if subjects else None
+
+    def _calibration_error(self, score: Floats) -> Estimate:
+        """A sum of absolute gaps is biased upwards, so its interval is a radius: how far the gaps move."""
+        member = calibration_bins(score)[:, None] == np.arange(CALIBRATION_BINS)
+        gaps = self.bootstrap.mean(member * (self.is_positive - score)[:, None])  # [samples, bins]
+        moves = np.abs(gaps[1:] - gaps[0]).sum(1) + self.bootstrap.halves[0] / len(score)
+        value, radius = float(np.abs(gaps[0]).sum()), float(np.quantile(moves, 1 - ALPHA))
+        return Estimate(value=value, low=max(value - radius, 0.0), high=min(value + radius, 1.0))
+
+
+def _f1(overlap: Estimate | None) -> Estimate | None:
+    """F1 rises with TP / (TP + FP + FN), which is a share and has Wilson's interval."""
+    if overlap is None:
+        return None
+    value, low, high = (2 * j / (1 + j) for j in (overlap["value"], overlap["low"], overlap["high"]))
+    return Estimate(value=value, low=low, high=high)
+
+
+def calibration_bins(score: Floats) -> NDArray[np.intp]:
+    return np.minimum(score * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
+
+
+def confusion(truth: NDArray[np.integer], said: NDArray[np.integer], classes: int) -> list[list[int]]:
+    """Counts [true class, class said]."""
+    return np.bincount(truth * classes + said, minlength=classes**2).reshape(classes, classes).tolist()

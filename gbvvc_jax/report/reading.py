@@ -1,0 +1,111 @@
+"""A run's own tables, read back."""
+
+import csv
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gbvvc_jax import files
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.evaluation.intervals import Floats
+from gbvvc_jax.evaluation.statistics import Scores
+from gbvvc_jax.files import unescape_cell
+from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
+
+DETECTORS = ("icm", "dam")
+PHASES = ("icm", "ism", "dam", "usm")
+
+
+class HeldOut(NamedTuple):
+    """The scored subjects of `subjects.csv`."""
+
+    ids: list[str]
+    truth: NDArray[np.intp]  # class numbers
+    fold: NDArray[np.intp]  # counted from 1
+    scores: dict[str, Scores]  # by detector; a wrong vote is -1, since the table does not say for whom
+
+    def numbers(self, ids: Sequence[str]) -> NDArray[np.intp]:
+        """Their positions among `ids`."""
+        position = {subject: number for number, subject in enumerate(ids)}
+        return np.array([position[subject] for subject in self.ids], np.intp)
+
+
+def read_columns(path: Path, names: Sequence[str]) -> Iterator[list[str]]:
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            lines = csv.reader(file)
+            header = [unescape_cell(name) for name in next(lines)]
+            columns = [header.index(name) for name in names]
+            yield from ([line[column] for column in columns] for line in lines)
+    except (ValueError, IndexError, StopIteration, csv.Error) as error:
+        raise changed(path) from error
+
+
+def changed(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not as the run wrote it: delete results.json, and the run writes both again"
+    )
+
+
+def read_held_out(workdir: Workdir, classes: Sequence[str], count: int) -> HeldOut:
+    """`count` subjects were scored. A spreadsheet that saved the table may have turned 007 into 7."""
+    figures = [f"{model}_{figure}" for model in DETECTORS for figure in ("vote", "score", "acc")]
+    lines = read_columns(workdir.subjects, ["status", "subject", "condition", "fold", *figures])
+    scored = sorted([unescape_cell(i), unescape_cell(c), *rest] for ok, i, c, *rest in lines if ok == "ok")
+    known = workdir.saved()["rows"]
+    ids = [line[0] for line in scored]
+    if not len(set(ids)) == len(ids) == count or any(known.get(i, [None])[0] != c for i, c, *_ in scored):
+        raise changed(workdir.subjects)
+    try:
+        fold, *columns = np.array([line[2:] for line in scored], float).reshape(count, 1 + len(figures)).T
+    except ValueError as error:
+        raise changed(workdir.subjects) from error
+    truth, column = np.array([classes.index(line[1]) for line in scored], np.intp), iter(columns)
+    scores = {m: Scores(np.where(next(column), truth, -1), next(column), next(column)) for m in DETECTORS}
+    return HeldOut(ids, truth, fold.astype(np.intp), scores)
+
+
+def read_predictions(
+    workdir: Workdir, classes: Sequence[str], ids: Sequence[str]
+) -> list[NDArray[np.float32]]:
+    """For each of these subjects, probabilities [her rows, detectors, classes]."""
+    names = [f"{model}_p_{label}" for model in DETECTORS for label in classes]
+    cells: dict[str, list[str]] = {}
+    for subject, *values in read_columns(workdir.predictions, ["subject", *names]):
+        cells.setdefault(subject, []).extend(values)
+    try:
+        rows = {unescape_cell(subject): np.array(own, np.float32) for subject, own in cells.items()}
+        return [rows[subject].reshape(-1, len(DETECTORS), len(classes)) for subject in ids]
+    except (KeyError, ValueError) as error:
+        raise changed(workdir.predictions) from error
+
+
+def read_curves(workdir: Workdir, folds: Collection[int]) -> dict[str, dict[str, Floats]]:
+    """These folds' curves [folds, epochs], by phase and name. The probes' are left out."""
+    position = {str(fold): number for number, fold in enumerate(folds)}
+    points: dict[str, dict[str, list[tuple[int, int, float]]]] = {phase: {} for phase in PHASES}
+    lines = read_columns(workdir.curves, ("fold", "phase", "curve", "epoch", "value"))
+    for fold, phase, name, epoch, value in lines:
+        if value and fold in position and phase in points:
+            points[phase].setdefault(name, []).append((position[fold], int(epoch) - 1, float(value)))
+
+    def grid(own: list[tuple[int, int, float]]) -> Floats:
+        rows, columns, values = zip(*own, strict=True)
+        curves = np.full((len(folds), max(columns) + 1), np.nan)
+        curves[rows, columns] = values
+        return np.where(np.isfinite(curves), curves, np.nan)
+
+    return {
+        phase: {name: grid(own) for name, own in named.items()} for phase, named in points.items() if named
+    }
+
+
+def read_results(workdir: Workdir) -> dict[str, Any]:
+    if not workdir.run.exists():
+        raise InputError(f"{workdir.path} holds no run")
+    if not workdir.results.exists():
+        raise InputError(f"the run in {workdir.path} is not finished: the command that began it goes on")
+    return files.read_versioned_json(workdir.results, FORMAT_VERSION)
