@@ -53,9 +53,9 @@ def front_ends(rows: Floats) -> dict[str, FrontEnd]:
     scale = np.where(np.ptp(rows, axis=0) > 0, centred.std(0), np.inf)
     variances, axes = principal_axes(centred / scale, most)
     whiten = axes / np.sqrt(variances) / scale[:, None]
-    # Evening out the strong directions alone amplifies no noise, which suits wide embeddings.
+    # Leaving the faintest directions faint amplifies less noise, which suits small training sets.
     variances, axes = principal_axes(centred, most)
-    soften = axes / np.sqrt(variances + variances.sum() / max(len(variances), 1))
+    soften = axes / np.sqrt(variances + variances.sum() / max(len(variances), 1) / 100)
 
     # Nearness to landmarks shows what a mean hides: a speaker's spread, or which codes she uses.
     some = centred[np.random.default_rng(0).permutation(len(rows))[: 16 * LANDMARKS]]
@@ -64,6 +64,7 @@ def front_ends(rows: Floats) -> dict[str, FrontEnd]:
     reach = _squared_distances(some @ soften, landmarks).mean() / 2 + TINY
     return {
         "plain": lambda x: x,
+        "centred": lambda x: x - mean,
         "whitened": lambda x: (x - mean) @ whiten,
         "normalized": lambda x: unit_length((x - mean) @ soften),
         "kernel": lambda x: np.exp(-_squared_distances((x - mean) @ soften, landmarks) / reach),
@@ -122,6 +123,7 @@ def fit_discriminant(rows: Floats, speaker: Ints, group: Ints) -> Discriminant:
 # Each attacker's front end, and her back end.
 ATTACKERS = {
     "cosine": ("plain", "cosine"),
+    "centred_cosine": ("centred", "cosine"),
     "lda": ("whitened", "lda"),
     "plda": ("whitened", "plda"),
     "normalized_plda": ("normalized", "plda"),

@@ -8,6 +8,7 @@ from scipy import sparse
 from gbvvc_jax.privacy.metrics import METRICS, Floats, Ints, Tally, measure
 
 LEVELS = 200  # scores are merged into about this many, which makes a resample's cost independent of theirs
+MOST_SLOW_RESAMPLES = 1000  # for every metric but the EER
 MOST_WEIGHTS = 4_000_000  # held at a time
 
 Interval = list[float] | None
@@ -33,9 +34,16 @@ def intervals(
     counts = trials.mated + trials.other
     scores = np.add.reduceat(trials.scores * (counts / counts.sum()), starts)
     scores /= np.add.reduceat(counts, starts) / counts.sum()
-    drawn = Tally(scores, mated[usable], other[usable], trials.bins[starts])
+    drawn, fewer = (
+        Tally(scores, mated[usable][:most], other[usable][:most], trials.bins[starts])
+        for most in (None, MOST_SLOW_RESAMPLES)
+    )
     return {
-        name: _around(measure(trials, name), METRICS[name](drawn), np.inf if name == "cllr" else 1)
+        name: _around(
+            measure(trials, name),
+            METRICS[name](drawn if name == "eer" else fewer),
+            np.inf if name == "cllr" else 1,
+        )
         for name in names
     }
 

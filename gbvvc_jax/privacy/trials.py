@@ -78,14 +78,14 @@ def score_trials(
     """Each half of a speaker's recordings is tested against the other. She gets about `trials_each`."""
     half = halves(np.append(test.speaker, enrolment.speaker), np.append(test.recording, enrolment.recording))
     attackers = _Attackers(training.take(spread(training.speaker, training.recording, MOST_TRAINING_ROWS)))
-    random = np.random.default_rng(0)
+    draws = {kind: np.random.default_rng(0) for kind in kinds}
     for group, panel in _panels(test, enrolment, half):
         for side in (0, 1):
             known, unknown = (
                 attackers.units(rows.take(np.isin(rows.speaker, panel) & (half[rows.recording] == wanted)))
                 for rows, wanted in ((enrolment, side), (test, 1 - side))
             )
-            for kind in kinds:
+            for kind, random in draws.items():
                 unit, _, target = kind.partition("_to_")
                 most = trials_each / (2 * len(panel))
                 if target == "speaker":
@@ -139,7 +139,7 @@ class _Attackers:
             (unit, name): fit_discriminant(view, units.speaker, group[units.speaker])
             for unit, units in self.units(training).items()
             for name, view in units.views.items()
-            if name != "plain"
+            if (name, "cosine") not in ATTACKERS.values()
         }
 
     def units(self, rows: Embeddings) -> dict[str, _Units]:

@@ -1,0 +1,168 @@
+"""The audit of a finished run, or of tables of embeddings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from gbvvc_jax import files, runtime
+from gbvvc_jax.config import flatten, load_config
+from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.store import is_store, read_store
+from gbvvc_jax.privacy.inversion import audit_inversion
+from gbvvc_jax.privacy.trials import Embeddings, places
+from gbvvc_jax.privacy.verification import Audit, audit_embeddings
+from gbvvc_jax.report.aliases import aliases
+from gbvvc_jax.report.privacy_audit import OWN_FIGURES, AuditReport
+from gbvvc_jax.run_privacy import audit_encoders, groups, sessions
+from gbvvc_jax.terminal import say
+from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_FOLDS, UNSEEN_TOGETHER = 6, 3
+SEEN_OR_NOT = (
+    "A table does not say whether its encoder was trained on these speakers. If it was, the figures say "
+    "nothing about new speakers."
+)
+ROWS_ARE_RECORDINGS = (
+    "There is no recording column, so each row counts as a recording. Rows that share a session look more "
+    "linkable than sessions are, and an attacker who averages many rows does better than shown."
+)
+
+
+def audit_run(path: Path, config: ConfigDict) -> AuditReport:
+    """`config` gives `audit.*` and `runtime.*`; all else is as the run saved it."""
+    workdir = Workdir(path)
+    if not (workdir.run.is_file() and workdir.results.is_file()):
+        raise InputError(f"{path} holds no finished run: give a run's workdir, or a table of embeddings")
+    results, corpus = files.read_versioned_json(workdir.results, FORMAT_VERSION), read_store(workdir.store)
+    saved = workdir.saved()["config"]
+    within = config.audit.within or saved.get("audit.within", "")
+    runtime.start(config.runtime)
+    audits, notes = audit_encoders(workdir, corpus, within), []
+
+    # Trials need two unseen speakers of a group. The input features tell whether other folds would help.
+    group, tested = groups(corpus.subjects, within)[1], len(audits["input"].speakers)
+    possible = len(audit_embeddings(_embeddings(corpus, group)).speakers) if tested < len(group) else 0
+    folds = config.audit.folds or int(np.clip(np.bincount(group).min() // UNSEEN_TOGETHER, 2, MOST_FOLDS))
+    if possible and (
+        config.audit.folds or not tested or (tested < possible and saved["split.folds"] > folds)
+    ):
+        notes.append(
+            f"The run leaves too few speakers unseen by one encoder, so these are {folds} folds trained with "
+            "its settings."
+        )
+        say(f"Training {folds} folds, so that each encoder leaves several speakers unseen")
+        audits = audit_encoders(_train_folds(workdir, saved, folds, config), corpus, within)
+    named = {
+        name: Audit(
+            audit.figures, {corpus.subjects.ids[number]: own for number, own in audit.speakers.items()}
+        )
+        for name, audit in audits.items()
+    }
+    return _report("run", corpus, named, notes, bottleneck=results.get("bottleneck"))
+
+
+def _train_folds(workdir: Workdir, saved: Mapping[str, Any], folds: int, config: ConfigDict) -> Workdir:
+    from gbvvc_jax import experiment
+
+    # The store's rows are made already, so the fields that read data no longer apply.
+    dropped = ("data.", "features.", "stats.", "runtime.", "audit.", "report.")
+    changes = {
+        name: v for name, v in saved.items() if not name.startswith(dropped) or name == "data.positive"
+    }
+    changes |= {f"runtime.{name}": value for name, value in flatten(config.runtime).items()}
+    changes |= {"data.path": str(workdir.store), "split.folds": folds, "split.limit": folds}
+    path = workdir.path / f"audit-{folds}-folds"
+    experiment.run(load_config(ConfigDict(), changes), path)
+    return Workdir(path)
+
+
+def audit_tables(sources: "Sequence[Path | pd.DataFrame | Corpus]", config: ConfigDict) -> AuditReport:
+    """One table or feature store, or a clear and a protected one of the same recordings."""
+    tables, within = [_table(source, config) for source in sources], config.audit.within
+    *_, corpus = tables
+    if lacking := sorted({*corpus.subjects.ids} ^ {*tables[0].subjects.ids}):
+        raise InputError(
+            f"the two tables must hold the same subjects, but only one has {listed(lacking, 10)}"
+        )
+    if tables[0].rows_are_recordings != corpus.rows_are_recordings:
+        raise InputError("only one of the tables has a recording column: give both one, with the same names")
+    labelled = next((table for table in tables if any(table.subjects.labels)), corpus)
+    corpus = replace(corpus, subjects=labelled.subjects)
+    # A table's labels are those of the column `within` already.
+    is_read = not all(map(_is_made, sources)) and label_key(within) != "none" and any(corpus.subjects.labels)
+    shared, group = groups(corpus.subjects, "" if is_read else within)
+    notes = [SEEN_OR_NOT]
+    if not shared:
+        notes.append("All speakers are compared, so class and sex help to tell them apart: see audit.within.")
+    if len(tables) == 1:
+        audits, inversion = {"embeddings": audit_embeddings(_embeddings(corpus, group))}, None
+    else:
+        clear, protected = (_embeddings(table, group, paired=True) for table in tables)
+        inversion = audit_inversion(clear, protected)
+        audits = {"clear": audit_embeddings(clear)}
+        if clear.values.shape[1] == protected.values.shape[1]:
+            audits["against_clear"] = audit_embeddings(protected, clear, clear)
+        audits["protected"] = audit_embeddings(protected)
+    for audit in audits.values():
+        audit.figures["within"] = shared and (within or "class or sex")
+    return _report("table", corpus, audits, notes, inversion=inversion)
+
+
+def _is_made(source: object) -> bool:
+    return isinstance(source, Corpus) or (isinstance(source, Path) and is_store(source))
+
+
+def _table(source: "Path | pd.DataFrame | Corpus", config: ConfigDict) -> Corpus:
+    if _is_made(source):
+        return read_store(source) if isinstance(source, Path) else source
+    from gbvvc_jax.corpus.embeddings import read_embeddings
+    from gbvvc_jax.corpus.formats import read_sheet, sheet_from_frame
+
+    sheet = (
+        read_sheet(source, config.data) if isinstance(source, Path) else sheet_from_frame(source, config.data)
+    )
+    corpus = read_embeddings(sheet, config.data, config.audit.within)
+    say("\n".join(corpus.notes))
+    return corpus
+
+
+def _embeddings(corpus: Corpus, group: Any, paired: bool = False) -> Embeddings:
+    """`paired` recordings go by what two tables share: their names, or else the order of her lines."""
+    recording: Any = np.array(corpus.recording_names)[corpus.recording] if paired else sessions(corpus)
+    if paired and corpus.rows_are_recordings:
+        recording = places(corpus.subject, [int(name.split()[-1]) for name in recording])
+    speaker = np.array(corpus.subjects.ids)[corpus.subject]
+    return Embeddings(corpus.features, speaker, recording, group[corpus.subject])
+
+
+def _report(
+    audited: str, corpus: Corpus, audits: Mapping[str, Audit], notes: list[str], **more: Any
+) -> AuditReport:
+    lines = [
+        {"subject": subject, "alias": alias}
+        | {
+            f"{name}_{own}": audit.speakers.get(subject, {}).get(own)
+            for name, audit in audits.items()
+            for own in OWN_FIGURES
+        }
+        for subject, alias in zip(corpus.subjects.ids, aliases(corpus), strict=True)
+    ]
+    last = [*audits.values()][-1].speakers
+    lines.sort(key=lambda line: (last.get(line["subject"], {}).get("eer", 1), line["alias"]))
+    figures = {
+        "audited": audited,
+        "synthetic": corpus.synthetic,
+        "notes": notes + [ROWS_ARE_RECORDINGS] * corpus.rows_are_recordings,
+        "privacy": {name: audit.figures for name, audit in audits.items()},
+        **({"inversion": None, "bottleneck": None} | more),
+    }
+    return AuditReport(figures, lines)
