@@ -12,21 +12,24 @@ from gbvvc_jax.config import defaults
 
 def get_config() -> ConfigDict:
     config = defaults()
-    config.model.encoder = "64,32,N"
+    # The adversary can switch off the units of a narrow ReLU embedding, where a wide one only hides things.
+    config.model.encoder = "256,16"
     config.model.condition = "16"
     config.model.speaker = "64"
-    config.model.probe = "128,128,N,64"
-    config.train.restart = True
-    config.train.noise = 0.7
+    config.model.probe = "128,128,N,64"  # as strong as final.py's
+    # Every phase takes 900 to 3,000 steps, whether there are 200 rows or 400,000.
     config.train.epochs = 30
     config.train.batch = config.dam.batch = 128
-    config.train.fewest_steps = 10
+    config.train.fewest_steps = 30
     config.train.most_steps = config.probe.most_steps = 100
     config.optimizer.name = "adam"
     config.optimizer.schedule = "cosine"
-    config.optimizer.rate = 3e-3
-    config.dam.adversary = "class_entropy"
+    config.optimizer.rate = 6e-3
+    config.train.noise = 0.7
+    # DAM is ICM with an adversary: the same first weights, batches and noise.
+    config.train.restart = True
     config.dam.domain_passes = 0
     config.dam.main_passes = 1
-    config.dam.weight = 0.5
+    config.dam.adversary = "class_entropy"
+    config.dam.weight = 0.9
     return config

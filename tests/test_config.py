@@ -11,10 +11,21 @@ from gbvvc_jax.main import main
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.py")), ids=lambda path: path.stem)
-def test_a_config_loads_by_name_from_anywhere(path, tmp_path, monkeypatch):
+CONFIGS = [path.relative_to(ROOT / "configs").as_posix() for path in sorted((ROOT / "configs").rglob("*.py"))]
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_config_loads_by_name_from_anywhere(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert load_config(path.stem) == load_config(f"configs/{path.name}") == load_config(path)
+    assert load_config(name[:-3]) == load_config(f"configs/{name}") == load_config(ROOT / "configs" / name)
+
+
+def test_the_ablations_end_at_the_papers_model_but_for_their_epochs():
+    ablations = [flatten(load_config(name)) for name in CONFIGS if name.startswith("ablations/")]
+    passes = [(each["dam.domain_passes"], each["dam.main_passes"]) for each in ablations]
+    assert passes == [(1, 2), (1, 1), (1, 2), (1, 2), (1, 2), (2, 1), (1, 2), (2, 2)]
+    final = flatten(defaults())
+    assert dict(ablations[6].items() - final.items()) == {"train.epochs": 30, "dam.patience": 5}
 
 
 def test_final_is_the_defaults():
@@ -37,6 +48,10 @@ def test_final_is_the_defaults():
         ("--config.data.subject_pattern=(", "data.subject_pattern"),
         ("--config.runtime.process=1", "runtime.process"),
         ("--config.runtime.processes=2", "runtime.coordinator"),
+        ("--config.dam.weights=0.5", "dam.weights"),
+        ("--config.dam.weights=0,5;0,9", "dam.weights"),
+        ("--config.dam.weights=0.5,2", "dam.weights"),
+        ("--config.bottleneck.epsilon=0", "bottleneck.epsilon"),
         ("--config.seed=-1", "seed"),
         ("--config=finall", "finall"),
         ("--wokdir=x", "wokdir"),

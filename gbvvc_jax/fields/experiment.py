@@ -119,9 +119,6 @@ FIELDS: dict[str, Field] = {
         "a warm-up and decay through all phases, or a cosine from optimizer.rate to 0 in each",
         one_of("exponential", "cosine"),
     ),
-    "optimizer.weight_decay": Field(
-        0.0, "decay of ICM's and DAM's kernels, as a multiple of the rate", at_least(0)
-    ),
     "optimizer.momentum": Field(0.9, "SGD's momentum", Rule("at least 0 and below 1", lambda m: 0 <= m < 1)),
     "optimizer.start_rate": Field(1e-9, "learning rate of the first step", at_least(0)),
     "optimizer.warmup_steps": Field(10_000, "steps of linear warm-up", between(0, 10**9)),

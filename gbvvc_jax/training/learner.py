@@ -96,8 +96,8 @@ class Learner(NamedTuple):
         self, kind: Pass, run: Run, blocks: dict[str, Block], batch: Batch
     ) -> tuple[dict[str, Block], Losses]:
         """The blocks that `kind` trains, after one batch."""
-        inputs, slots, detects = batch.inputs, jnp.arange(kind.batch), kind.head == "condition"
-        if detects and self.config.train.noise:
+        inputs, slots = batch.inputs, jnp.arange(kind.batch)
+        if kind.head == "condition" and self.config.train.noise:
             inputs += self.config.train.noise * draws.normal(run.seed, batch.step, slots, inputs.shape[1])
 
         def objective(params: dict[str, Any]) -> tuple[Array, tuple[Losses, dict[str, Variables]]]:
@@ -130,8 +130,6 @@ class Learner(NamedTuple):
             change, optimizer = self.optimizer(name, batch.rate).update(
                 gradients[name], blocks[name].optimizer
             )
-            if detects and name in DETECTOR and (decay := self.config.optimizer.weight_decay):
-                change = _decayed(change, params[name], decay * batch.rate)
             variables = {**statistics[name], "params": optax.apply_updates(params[name], change)}
             updated[name] = Block(variables, optimizer)
         return updated, losses
@@ -146,11 +144,6 @@ class Learner(NamedTuple):
         return (
             cross_entropy(logits, speakers) if adversary == "cross_entropy" else entropy_bits(logits)
         ).mean()
-
-
-def _decayed(change: Any, params: Any, share: Array) -> Any:
-    """AdamW's decoupled decay, of kernels only."""
-    return jax.tree.map(lambda step, value: step - share * value if value.ndim == 2 else step, change, params)
 
 
 def head_task(head: Head, run: Run, logits: Array, speakers: Array) -> tuple[Array, Array]:
