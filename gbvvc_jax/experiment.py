@@ -11,7 +11,7 @@ from gbvvc_jax import files, runtime
 from gbvvc_jax.cluster import Cluster, join
 from gbvvc_jax.corpus.checks import check_corpus
 from gbvvc_jax.corpus.describe import describe, positive_class
-from gbvvc_jax.corpus.types import Corpus, Manifest
+from gbvvc_jax.corpus.types import Corpus, Manifest, Subjects
 from gbvvc_jax.features import store as stores
 from gbvvc_jax.loading import Given, open_source, store_of, table_stamp, to_corpus
 from gbvvc_jax.terminal import say
@@ -67,6 +67,8 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
     if is_same and workdir.is_finished(config):
         return None
     runtime.start(config.runtime)
+    if not (isinstance(source, Manifest) and source.problems):
+        _check_later_fields(config, source.subjects)
     # Audio that may not be this run's must not replace the rows in its store.
     corpus = to_corpus(source, config.features, store if is_same or not workdir.run.exists() else None)
     check_corpus(corpus)
@@ -79,10 +81,19 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
     return None if workdir.is_finished(config) else workdir.store
 
 
+def _check_later_fields(config: ConfigDict, subjects: Subjects) -> None:
+    """A misspelt column should not cost hours of training."""
+    from gbvvc_jax.analysis import check_columns
+    from gbvvc_jax.run_privacy import groups
+
+    check_columns(subjects, config)
+    groups(subjects, config.audit.within)
+
+
 def _train(config: ConfigDict, workdir: Workdir, corpus: Corpus, cluster: Cluster) -> None:
     # A finished run is shown again without importing JAX.
+    from gbvvc_jax.concluding import conclude_run
     from gbvvc_jax.records import Records
-    from gbvvc_jax.report.results import write_results
     from gbvvc_jax.resumable import train_share
 
     records = Records(RunTable(corpus, config), workdir)
@@ -91,7 +102,7 @@ def _train(config: ConfigDict, workdir: Workdir, corpus: Corpus, cluster: Cluste
     train_share(records, cluster)
     cluster.meet("trained")
     if cluster.leads:
-        workdir.finish(config, write_results(records))
+        conclude_run(records)
     cluster.meet("written")
 
 

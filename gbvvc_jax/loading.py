@@ -25,7 +25,10 @@ def open_source(
     config: ConfigDict, cohort: Path, given: Given = None, classes: Sequence[str] = (), **reading: Any
 ) -> Manifest | Corpus:
     """What is `given`, or else what `data.path` names, or else the synthetic cohort, written to `cohort`."""
-    path, asked = Path(config.data.path).expanduser(), _changed(config, "data", but=("path", "positive"))
+    path, asked = (
+        Path(config.data.path).expanduser(),
+        _changed(config, "data", but=("path", "positive", "severity")),
+    )
     source: Manifest | Corpus
     if isinstance(given, Corpus):
         source = given

@@ -80,7 +80,7 @@ def main(arguments: Sequence[str]) -> int:
 
     workdir = Path(given.get("workdir") or f"runs/{Path(source).stem}").expanduser()
     module = importlib.import_module(f"gbvvc_jax.commands.{command.module}")
-    return int(getattr(module, name)(Request(config, workdir, given, paths)))
+    return int(getattr(module, name)(Request(config, workdir, given, changes, paths)))
 
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:

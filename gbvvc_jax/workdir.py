@@ -22,9 +22,18 @@ FORMAT_VERSION = 1
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy", "soxr", "tensorstore")
 # What is made of the trained folds, or trained on top of them. A finished run can take other values.
 COUNTS = ("stats.seeds", "stats.permutations")
-LATER_FIELDS = (*COUNTS, "data.severity", "report.", "audit.")
+COLUMNS = ("data.severity", "report.consequences", "audit.within")
+LATER_FIELDS = (*COUNTS, *COLUMNS, "report.aliases")
 # And where things lie, and how they are executed. The corpus is compared by its contents.
-FREE_FIELDS = (*LATER_FIELDS, "anonymize.", "runtime.", "data.path", "data.subjects", "features.store")
+FREE_FIELDS = (
+    *LATER_FIELDS,
+    "audit.",
+    "anonymize.",
+    "runtime.",
+    "data.path",
+    "data.subjects",
+    "features.store",
+)
 
 Identity = dict[str, list[str]]  # subject -> her label and a digest of her data
 
@@ -33,7 +42,9 @@ class Workdir:
     def __init__(self, path: Path):
         self.path = path
         self.run = path / "run.json"
-        self.results = path / "results.json"  # written last: the run is finished
+        self.results = path / "results.json"
+        self.report = path / "report.html"  # written last: the run is finished
+        self.aliases = path / "aliases.csv"
         self.subjects = path / "subjects.csv"
         self.predictions = path / "predictions.csv"
         self.curves = path / "curves.csv"
@@ -44,6 +55,7 @@ class Workdir:
         self.cohort = path / "cohort"
         self.outputs = (
             *(self.results, self.subjects, self.predictions, self.curves),
+            *(self.report, self.report.with_suffix(""), self.aliases),
             *(self.model, self.folds, self.checkpoints),
         )
 
@@ -87,16 +99,17 @@ class Workdir:
         return load_config(defaults(), self._saved_config())
 
     def widened(self, config: ConfigDict) -> ConfigDict:
-        """`config`, but never with fewer seeds or permutations than the results hold, or without severity."""
+        """`config`, but with the seeds, permutations and named columns that the results hold already."""
         if not (self.results.exists() and self.run.exists()):
             return config
         before, now = self._saved_config(), flatten(config)
         kept = {name: max(before[name], now[name]) for name in COUNTS}
-        return load_config(config, kept | {"data.severity": now["data.severity"] or before["data.severity"]})
+        return load_config(config, kept | {name: now[name] or before[name] for name in COLUMNS})
 
     def is_finished(self, config: ConfigDict) -> bool:
-        """Whether the results are there, with all that `config` asks of them."""
-        return self.results.exists() and _later(flatten(config)) == _later(self._saved_config())
+        """Whether results and report are there, with all that `config` asks of them."""
+        is_written = self.results.exists() and self.report.exists()
+        return is_written and _later(flatten(config)) == _later(self._saved_config())
 
     def finish(self, config: ConfigDict, results: Mapping[str, Any]) -> None:
         files.write_json(self.results, results)

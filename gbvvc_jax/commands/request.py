@@ -14,6 +14,7 @@ class Request(NamedTuple):
     config: ConfigDict
     workdir: Path  # `--workdir`, or the config's usual one
     flags: Mapping[str, str]  # those that were given
+    changes: Mapping[str, str]  # the config fields among them, by dotted name
     paths: Sequence[Path]  # of a command that takes no corpus
 
 

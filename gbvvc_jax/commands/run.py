@@ -11,5 +11,5 @@ def run(request: Request) -> int:
     if results is None:
         return 0
     print(f"\n{summary(results)}", flush=True)
-    say(f"Results are in {request.workdir}")
+    say(f"Results are in {request.workdir}; start with report.html")
     return 1 if results["failed_folds"] or results["model"] == "failed" else 0

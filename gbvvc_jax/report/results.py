@@ -7,11 +7,9 @@ import numpy as np
 
 from gbvvc_jax import files
 from gbvvc_jax.model.arrays import Arrays
-from gbvvc_jax.model_files import load_model, save_model
 from gbvvc_jax.records import Records
 from gbvvc_jax.report import further_runs
 from gbvvc_jax.report.bottleneck import bottleneck_figures
-from gbvvc_jax.report.card import model_card
 from gbvvc_jax.report.subject_lines import COLUMNS, DETECTORS, figures, subject_lines
 from gbvvc_jax.report.tables import ROW_KEYS, row_keys, write_blocks
 from gbvvc_jax.training.runs import RunTable, Variant
@@ -19,7 +17,7 @@ from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
 
 
 def write_results(records: Records) -> dict[str, Any]:
-    """Write the first seed's tables and its model, and return the figures for `results.json`."""
+    """Write the first seed's tables, and return the figures that follow from the records."""
     table, workdir = records
     corpus, subjects = table.corpus, table.corpus.subjects
     chosen = [records.chosen(Variant(), fold) for fold in table.folds_of(Variant())]
@@ -34,7 +32,7 @@ def write_results(records: Records) -> dict[str, Any]:
     files.write_csv(workdir.curves, ("fold", "phase", "curve", "epoch", "value"), _curves(chosen, len(folds)))
 
     scored, own = sum(line["status"] == "ok" for line in lines), figures(table, lines)
-    results = {
+    return {
         "format_version": FORMAT_VERSION,
         "synthetic": corpus.synthetic,
         "partial": scored < len(subjects.ids) or bool(table.config.split.limit),
@@ -54,12 +52,6 @@ def write_results(records: Records) -> dict[str, Any]:
         "selection": further_runs.selection(records),
         "bottleneck": bottleneck_figures(records, folds),
     }
-    if results["model"] == "saved":
-        model = load_model(workdir.fold(table.final))
-        save_model(model, workdir.model)
-        with files.replacing(workdir.model / "README.md") as file:
-            file.write(model_card(model, results))
-    return results
 
 
 def _write_predictions(table: RunTable, folds: Sequence[Arrays], workdir: Workdir) -> None:

@@ -1,0 +1,31 @@
+"""All that is made of a run's trained folds: figures, statistics, privacy, the model and the report."""
+
+from gbvvc_jax import files
+from gbvvc_jax.analysis import analyse
+from gbvvc_jax.model_files import load_model, save_model
+from gbvvc_jax.records import Records
+from gbvvc_jax.report.card import model_card
+from gbvvc_jax.report.results import write_results
+from gbvvc_jax.run_privacy import run_privacy
+from gbvvc_jax.terminal import say
+
+
+def conclude_run(records: Records) -> None:
+    table, workdir = records
+    corpus, config = table.corpus, table.config
+    results = write_results(records)
+    results["privacy"] = run_privacy(workdir, corpus, config)
+    results |= analyse(workdir, corpus, config, results)
+    if results["model"] == "saved":
+        model = load_model(workdir.fold(table.final))
+        save_model(model, workdir.model)
+        with files.replacing(workdir.model / "README.md") as file:
+            file.write(model_card(model, results))
+    workdir.report.unlink(missing_ok=True)  # it would tell of earlier results
+    workdir.finish(config, results)
+    try:
+        from gbvvc_jax.reporting import write_report
+    except ModuleNotFoundError as error:  # a GPU host may have nothing but JAX
+        say(f"No report or baselines without {error.name}: run `gbvvc report` on this workdir elsewhere")
+    else:
+        write_report(workdir, corpus, config, results)
