@@ -15,7 +15,8 @@ from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.store import is_store, read_store
 from gbvvc_jax.privacy.inversion import audit_inversion
-from gbvvc_jax.privacy.trials import Embeddings, places
+from gbvvc_jax.privacy.metrics import Ints
+from gbvvc_jax.privacy.trials import KINDS, Embeddings, places
 from gbvvc_jax.privacy.verification import Audit, audit_embeddings
 from gbvvc_jax.report.aliases import aliases
 from gbvvc_jax.report.privacy_audit import OWN_FIGURES, AuditReport
@@ -50,7 +51,8 @@ def audit_run(path: Path, config: ConfigDict) -> AuditReport:
 
     # Trials need two unseen speakers of a group. The input features tell whether other folds would help.
     group, tested = groups(corpus.subjects, within)[1], len(audits["input"].speakers)
-    possible = len(audit_embeddings(_embeddings(corpus, group)).speakers) if tested < len(group) else 0
+    everyone = _embeddings(corpus, group)
+    possible = len(audit_embeddings(everyone, kinds=KINDS[:2]).speakers) if tested < len(group) else 0
     folds = config.audit.folds or int(np.clip(np.bincount(group).min() // UNSEEN_TOGETHER, 2, MOST_FOLDS))
     if possible and (
         config.audit.folds or not tested or (tested < possible and saved["split.folds"] > folds)
@@ -61,13 +63,7 @@ def audit_run(path: Path, config: ConfigDict) -> AuditReport:
         )
         say(f"Training {folds} folds, so that each encoder leaves several speakers unseen")
         audits = audit_encoders(_train_folds(workdir, saved, folds, config), corpus, within)
-    named = {
-        name: Audit(
-            audit.figures, {corpus.subjects.ids[number]: own for number, own in audit.speakers.items()}
-        )
-        for name, audit in audits.items()
-    }
-    return _report("run", corpus, named, notes, bottleneck=results.get("bottleneck"))
+    return _report("run", corpus, audits, notes, bottleneck=results.get("bottleneck"))
 
 
 def _train_folds(workdir: Workdir, saved: Mapping[str, Any], folds: int, config: ConfigDict) -> Workdir:
@@ -98,7 +94,9 @@ def audit_tables(sources: "Sequence[Path | pd.DataFrame | Corpus]", config: Conf
     labelled = next((table for table in tables if any(table.subjects.labels)), corpus)
     corpus = replace(corpus, subjects=labelled.subjects)
     # A table's labels are those of the column `within` already.
-    is_read = not all(map(_is_made, sources)) and label_key(within) != "none" and any(corpus.subjects.labels)
+    is_read = not all(map(_is_made, sources)) and label_key(within) != "none"
+    if is_read and (wanted := within or config.data.label) and not any(corpus.subjects.labels):
+        raise InputError(f"no table has the column {wanted!r}: add it, or give it in data.subjects")
     shared, group = groups(corpus.subjects, "" if is_read else within)
     notes = [SEEN_OR_NOT]
     if not shared:
@@ -106,7 +104,8 @@ def audit_tables(sources: "Sequence[Path | pd.DataFrame | Corpus]", config: Conf
     if len(tables) == 1:
         audits, inversion = {"embeddings": audit_embeddings(_embeddings(corpus, group))}, None
     else:
-        clear, protected = (_embeddings(table, group, paired=True) for table in tables)
+        names = sorted({name for table in tables for name in table.recording_names})
+        clear, protected = (_embeddings(table, group, names) for table in tables)
         inversion = audit_inversion(clear, protected)
         audits = {"clear": audit_embeddings(clear)}
         if clear.values.shape[1] == protected.values.shape[1]:
@@ -135,13 +134,15 @@ def _table(source: "Path | pd.DataFrame | Corpus", config: ConfigDict) -> Corpus
     return corpus
 
 
-def _embeddings(corpus: Corpus, group: Any, paired: bool = False) -> Embeddings:
-    """`paired` recordings go by what two tables share: their names, or else the order of her lines."""
-    recording: Any = np.array(corpus.recording_names)[corpus.recording] if paired else sessions(corpus)
-    if paired and corpus.rows_are_recordings:
-        recording = places(corpus.subject, [int(name.split()[-1]) for name in recording])
-    speaker = np.array(corpus.subjects.ids)[corpus.subject]
-    return Embeddings(corpus.features, speaker, recording, group[corpus.subject])
+def _embeddings(corpus: Corpus, group: Ints, names: Sequence[str] = ()) -> Embeddings:
+    """With two tables' sorted `names`, recordings go by those, or else by the order of her lines."""
+    if not names:
+        recording = sessions(corpus)
+    elif corpus.rows_are_recordings:
+        recording = places(corpus.subject, [int(name.split()[-1]) for name in corpus.recording_names])
+    else:
+        recording = np.searchsorted(names, corpus.recording_names)[corpus.recording]
+    return Embeddings(corpus.features, corpus.subject, recording, group[corpus.subject])
 
 
 def _report(
@@ -150,14 +151,14 @@ def _report(
     lines = [
         {"subject": subject, "alias": alias}
         | {
-            f"{name}_{own}": audit.speakers.get(subject, {}).get(own)
+            f"{name}_{own}": audit.speakers.get(number, {}).get(own)
             for name, audit in audits.items()
             for own in OWN_FIGURES
         }
-        for subject, alias in zip(corpus.subjects.ids, aliases(corpus), strict=True)
+        for number, (subject, alias) in enumerate(zip(corpus.subjects.ids, aliases(corpus), strict=True))
     ]
-    last = [*audits.values()][-1].speakers
-    lines.sort(key=lambda line: (last.get(line["subject"], {}).get("eer", 1), line["alias"]))
+    rate = f"{[*audits][-1]}_eer"
+    lines.sort(key=lambda line: (line[rate] is None, line[rate], line["alias"]))
     figures = {
         "audited": audited,
         "synthetic": corpus.synthetic,

@@ -32,7 +32,7 @@ def audit_encoders(
     from gbvvc_jax.model_files import load_model  # JAX, which the audit of a table does without
     from gbvvc_jax.records import MODEL_FOLDERS
 
-    within, group = groups(corpus.subjects, within)
+    shared, group = groups(corpus.subjects, within)
     rows = Embeddings(corpus.features, corpus.subject, sessions(corpus), group[corpus.subject])
     held_out = _held_out(workdir, corpus.subjects)
     usable = {fold: own for fold, own in held_out.items() if np.bincount(group[own]).max() > 1}
@@ -57,7 +57,7 @@ def audit_encoders(
             audits[name] = no_audit("the run did not keep this encoder")
         else:
             audits[name] = audit_folds(folds(place), len(corpus.subjects.ids), kinds)
-        audits[name].figures["within"] = within
+        audits[name].figures["within"] = shared
     return audits
 
 

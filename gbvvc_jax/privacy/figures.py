@@ -116,10 +116,14 @@ def _per_speaker(tallies: Sequence[tuple[Tally, Ints]], enrolled: Ints, mated: A
 
 def _histogram(blocks: Sequence[Block], attacker: str, mated: Any) -> dict[str, list[float]]:
     """Shares of trials by score, in deviations from their block's median. The outer bins take the tails."""
-    each = (block.scores[attacker].ravel() for block in blocks)
-    scores = np.concatenate([(own - np.median(own)) / max(float(own.std()), 1e-9) for own in each])
-    low, high = np.percentile(scores[~mated], 2), np.percentile(scores[mated], 99.5)
-    low, high = min(low, np.percentile(scores[mated], 2)), max(high, np.percentile(scores[~mated], 98))
+
+    def standardized(own: Floats) -> Floats:
+        low, middle, high = np.percentile(own, [16, 50, 84])  # one wild row must not set the scale
+        return (own - middle) / ((high - low) / 2 or own.std() or 1)
+
+    scores = np.concatenate([standardized(block.scores[attacker].ravel()) for block in blocks])
+    ends = [np.percentile(scores[kind], [2, 99]) for kind in (mated, ~mated)]
+    low, high = np.min(ends), np.max(ends)
     edges = np.histogram_bin_edges([low, high], HISTOGRAM_BINS)
     counts = (np.histogram(scores[kind].clip(low, high), edges)[0] for kind in (mated, ~mated))
     shares = dict(zip(("mated", "non_mated"), (count / count.sum() for count in counts), strict=True))

@@ -1,9 +1,12 @@
 """95% bootstrap intervals. Trials share speakers, so speakers are resampled wherever they are known."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import ndtri, stdtrit
 
 from gbvvc_jax.privacy.metrics import METRICS, Floats, Ints, Tally, measure
 
@@ -24,6 +27,8 @@ def intervals(
     random = np.random.default_rng(0)
     is_start = np.diff((trials.ranks * LEVELS).astype(int) + trials.bins, prepend=-1) > 0
     starts = np.flatnonzero(is_start)
+    mated: NDArray[Any]
+    other: NDArray[Any]
     if by_speaker is None:
         merged = (np.add.reduceat(counts, starts) for counts in (trials.mated, trials.other))
         mated, other = (random.multinomial(n.sum(), n / n.sum(), resamples) for n in merged)
@@ -38,10 +43,12 @@ def intervals(
         Tally(scores, mated[usable][:most], other[usable][:most], trials.bins[starts])
         for most in (None, MOST_SLOW_RESAMPLES)
     )
+    speakers = len(np.unique(by_speaker[1])) if by_speaker else trials.mated.sum()
     return {
         name: _around(
             measure(trials, name),
             METRICS[name](drawn if name == "eer" else fewer),
+            speakers,
             np.inf if name == "cllr" else 1,
         )
         for name in names
@@ -52,7 +59,9 @@ def mean_interval(values: Floats, speaker: Ints, resamples: int = 1000) -> Inter
     """Of the mean of values between 0 and 1."""
     _, speaker, counts = np.unique(speaker, return_inverse=True, return_counts=True)
     drawn = _draw(len(counts), resamples, np.random.default_rng(0))
-    return _around(float(values.mean()), (np.bincount(speaker, values) @ drawn) / (counts @ drawn), 1)
+    return _around(
+        float(values.mean()), (np.bincount(speaker, values) @ drawn) / (counts @ drawn), len(counts)
+    )
 
 
 def _draw(speakers: int, resamples: int, random: np.random.Generator) -> Floats:  # [speakers, resamples]
@@ -77,9 +86,13 @@ def _by_speaker(
     return mated.T.astype(float), other.T
 
 
-def _around(estimate: float | None, drawn: Floats, most: float) -> Interval:
-    """Percentiles, centred on the estimate: resampling adds to the bias of linkability and min Cllr."""
-    if estimate is None:
+def _around(estimate: float | None, drawn: Floats, speakers: float, most: float = 1) -> Interval:
+    """Percentiles, widened as Student's t asks where speakers are few.
+
+    They are centred on the estimate, since resampling adds to the bias of linkability and min Cllr.
+    """
+    if estimate is None or speakers < 2:
         return None
     low, middle, high = np.percentile(drawn, [2.5, 50, 97.5])
-    return np.clip([estimate + (low - middle), estimate + (high - middle)], 0, most).tolist()
+    widening = stdtrit(speakers - 1, 0.975) / ndtri(0.975) / np.sqrt(1 - 1 / speakers)
+    return np.clip(estimate + widening * np.array([low - middle, high - middle]), 0, most).tolist()

@@ -7,10 +7,11 @@ import numpy as np
 
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.alignment import procrustes, wasserstein_procrustes
-from gbvvc_jax.privacy.backends import cosine, means_by, principal_axes, unit_length
+from gbvvc_jax.privacy.backends import cosine, front_ends, means_by, principal_axes, unit_length
 from gbvvc_jax.privacy.figures import summarize
 from gbvvc_jax.privacy.intervals import mean_interval
 from gbvvc_jax.privacy.metrics import Floats, Ints
+from gbvvc_jax.privacy.threads import one_thread
 from gbvvc_jax.privacy.trials import Block, Embeddings, deal, halves, spread
 from gbvvc_jax.privacy.verification import number_labels
 
@@ -20,6 +21,7 @@ MOST_RECORDINGS = 1000  # of one group, for the attacker and for her test each
 Spaces = tuple[Floats, Floats]  # clear and inverted embeddings [recordings, dimensions]
 
 
+@one_thread()
 def audit_inversion(clear: Embeddings, protected: Embeddings) -> dict[str, Any]:
     """Each attack's `acc` and `eer` on whole recordings, which must have the same names in both sets.
 
@@ -91,6 +93,9 @@ def _attacks(clear: Floats, protected: Floats, held: Ints, test: Ints) -> Iterat
         for fit in (procrustes, wasserstein_procrustes):
             inverted = to_protected(protected[test]) @ fit(ours, theirs)
             yield fit.__name__ + suffix, (to_clear(clear[test]), inverted)
+    # No rotation undoes a stretch, and the loudest feature rules a PCA. Regression has neither weakness.
+    ours, theirs = (front_ends(rows[held])["whitened"](rows) for rows in (protected, clear))
+    yield "regression", (unit_length(theirs[test]), unit_length(ours[test] @ (ours[held].T @ theirs[held])))
 
 
 def _reducer(rows: Floats, width: int) -> Callable[[Floats], Floats]:

@@ -96,7 +96,8 @@ def rocch_eer(trials: Tally) -> Floats:
 def cllr(trials: Tally) -> Floats:
     """The cost in bits of reading the scores as natural log-likelihood ratios."""
     mated, other = trials.shares
-    return (mated @ np.logaddexp(0, -trials.scores) + other @ np.logaddexp(0, trials.scores)) / np.log(4)
+    costs = mated * np.logaddexp(0, -trials.scores) + other * np.logaddexp(0, trials.scores)
+    return costs.sum(-1) / np.log(4)
 
 
 def min_cllr(trials: Tally) -> Floats:

@@ -25,7 +25,8 @@ def score_figures(
     trials, level = tally(scores, mated)
     is_mated = np.asarray(mated) == 1
     figures: dict[str, Any] = {name: measure(trials, name) for name in METRICS}
-    by_speaker, top, spans = None, {}, {}
+    top: dict[str, float] = {}
+    by_speaker, spans = None, {}
     if enrolment is not None and test is not None:
         if np.shape(enrolment) != is_mated.shape or np.shape(test) != is_mated.shape:
             raise InputError("give one enrolment ID and one test ID for each trial")

@@ -10,7 +10,8 @@ from gbvvc_jax.privacy.metrics import Floats, Ints
 
 # What is tested, and against what.
 KINDS = ("second_to_speaker", "recording_to_speaker", "second_to_second", "recording_to_recording")
-MOST_IN_PANEL = 100  # speakers who are all compared with each other
+PANEL = 10, 100  # bounds on the most speakers who are all compared with each other
+TESTS_EACH = 16  # panels shrink to leave each speaker as many
 MOST_TRAINING_ROWS = 20_000
 
 
@@ -23,7 +24,7 @@ class Embeddings(NamedTuple):
     group: Any = None  # [rows], her class or sex: only speakers of one group are compared
 
     def take(self, rows: Any) -> "Embeddings":
-        return Embeddings(*(column[rows] for column in self))
+        return Embeddings(*(None if column is None else column[rows] for column in self))
 
 
 class Block(NamedTuple):
@@ -79,7 +80,7 @@ def score_trials(
     half = halves(np.append(test.speaker, enrolment.speaker), np.append(test.recording, enrolment.recording))
     attackers = _Attackers(training.take(spread(training.speaker, training.recording, MOST_TRAINING_ROWS)))
     draws = {kind: np.random.default_rng(0) for kind in kinds}
-    for group, panel in _panels(test, enrolment, half):
+    for group, panel in _panels(test, enrolment, half, int(np.clip(trials_each / TESTS_EACH, *PANEL))):
         for side in (0, 1):
             known, unknown = (
                 attackers.units(rows.take(np.isin(rows.speaker, panel) & (half[rows.recording] == wanted)))
@@ -98,7 +99,7 @@ def score_trials(
                 yield kind, Block(enrolled.speaker, tested.speaker, scores)
 
 
-def _panels(test: Embeddings, enrolment: Embeddings, half: Ints) -> Iterator[tuple[int, Ints]]:
+def _panels(test: Embeddings, enrolment: Embeddings, half: Ints, most: int) -> Iterator[tuple[int, Ints]]:
     """Speakers of one group who have both halves."""
     speakers, first = np.unique(test.speaker, return_index=True)
     sides = [rows.speaker[half[rows.recording] == side] for rows in (test, enrolment) for side in (0, 1)]
@@ -106,7 +107,7 @@ def _panels(test: Embeddings, enrolment: Embeddings, half: Ints) -> Iterator[tup
     for group in np.unique(test.group).tolist():
         members = speakers[whole & (test.group[first] == group)]
         if len(members) > 1:
-            for panel in np.array_split(members, -(-len(members) // MOST_IN_PANEL)):
+            for panel in np.array_split(members, -(-len(members) // most)):
                 yield group, panel
 
 

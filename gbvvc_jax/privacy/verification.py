@@ -8,6 +8,7 @@ import numpy as np
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.figures import LINKABLE_EER, summarize
 from gbvvc_jax.privacy.metrics import FEWEST_MATED
+from gbvvc_jax.privacy.threads import one_thread
 from gbvvc_jax.privacy.trials import KINDS, Block, Embeddings, deal, score_trials
 
 TRIALS = 200_000  # of each kind, about; larger sets are sampled
@@ -48,6 +49,7 @@ def audit_embeddings(
     return Audit(audit.figures, {names[speaker]: own for speaker, own in audit.speakers.items()})
 
 
+@one_thread()
 def audit_folds(
     folds: Iterable[Fold], speakers: int, kinds: Sequence[str] = KINDS, trials: int = TRIALS
 ) -> Audit:

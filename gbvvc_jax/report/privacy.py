@@ -14,7 +14,7 @@ TITLES = {
     **{"input": "Input features", "icm": "ICM", "ism": "ISM", "dam": "DAM", "embeddings": "Embeddings"},
     **{"clear": "Clear", "against_clear": "Protected, enrolled clear", "protected": "Protected"},
 }
-QUESTION = "Can a new speaker be recognized from the embeddings?"
+QUESTION = "Can a speaker be recognized from the embeddings?"
 HOW_TO_READ = (
     "An attacker enrols a speaker on half of her recordings, and decides whether a row (one second of audio) "
     "or a whole recording from the other half is hers. An equal error rate (EER) of 50% and a min Cllr of 1 "
@@ -131,19 +131,21 @@ def side_by_side(measured: Mapping[str, Figures]) -> list[list[Cell]]:
             if chance[f"top_{k}"] < 0.5 or k == 1
         ),
     ]
+    rows: list[list[Cell]] = [
+        [title, *(_number(trials[kind], metric) for trials in audits)]
+        for title, kind, metric in lines
+        if kind in audits[-1]
+    ]
     return [
-        *(
-            [title, *(_number(trials[kind], metric) for trials in audits)]
-            for title, kind, metric in lines
-            if kind in audits[-1]
-        ),
-        ["Speakers with an EER of 25% or less", *(own["linkable_speakers"] for own in measured.values())],
+        *rows,
+        ["Speakers with an EER up to 25%", *(own["linkable_speakers"] for own in measured.values())],
     ]
 
 
 def inversion_rows(inversion: Figures) -> list[list[Cell]]:
     names = {
         "none": "No inversion",
+        "regression": "Linear regression",
         "procrustes": "Procrustes",
         "wasserstein_procrustes": "Wasserstein-Procrustes",
     }
@@ -158,7 +160,8 @@ def inversion_blocks(inversion: Figures, prefix: str) -> list[Block]:
         return [Text(f"Inversion was not measured: {inversion['reason']}.", warning=True)]
     how = (
         "An attacker holds clear and protected recordings of other speakers, and rotates the protected "
-        "embeddings back: Procrustes with pairs of recordings, Wasserstein-Procrustes without. An oracle "
+        "embeddings back: Procrustes with pairs of recordings, Wasserstein-Procrustes without. Regression "
+        "uses pairs, and may also stretch. An oracle "
         "fits on the tested recordings themselves, so it succeeds on noise too when they are few. ACC is how "
         "often the nearest inverted recording has the clear one's speaker."
     )

@@ -53,12 +53,12 @@ def audit_files(output: Path) -> AuditFiles:
 
 
 def write_audit(report: AuditReport, paths: AuditFiles, aliased: bool = True) -> None:
-    from gbvvc_jax.report.page import write_page
-
     figures, speakers = report
     files.write_json(paths.figures, {"format_version": FORMAT_VERSION, **figures})
     files.write_csv(paths.speakers, list(speakers[0]), (list(line.values()) for line in speakers))
-    top = [privacy.privacy_finding(figures), *map(Text, figures["notes"])]
+    from gbvvc_jax.report.page import write_page  # only now: a GPU host may be unable to draw
+
+    top: list[Block] = [privacy.privacy_finding(figures), *map(Text, figures["notes"])]
     sections = [Section("Findings", top), *privacy.privacy_sections(figures)]
     sections.append(Section("Who stays linkable", _speaker_blocks(report, "alias" if aliased else "subject")))
     if figures["inversion"]:

@@ -1,0 +1,163 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ortho_group
+from small import frame_of, small_config, small_corpus
+
+from gbvvc_jax import experiment, run_privacy
+from gbvvc_jax.auditing import audit_run, audit_tables
+from gbvvc_jax.config import load_config
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.main import main
+from gbvvc_jax.model_files import load_model
+from gbvvc_jax.report.bottleneck import budget
+from gbvvc_jax.report.privacy import privacy_finding, privacy_sections
+from gbvvc_jax.workdir import Workdir
+
+CORPUS = small_corpus(subjects=12, recordings=4)
+FEATURES = list(CORPUS.feature_names)
+
+
+def audited(*frames, **changes):
+    config = load_config("final", {name.replace("_", "."): value for name, value in changes.items()})
+    return audit_tables(frames, config)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A leave-one-out run, and its audit."""
+    path = tmp_path_factory.mktemp("audit")
+    experiment.run(small_config({"split.limit": 2, "train.epochs": 1}), path, CORPUS)
+    assert main(["audit", f"--workdir={path}"]) == 0
+    return path
+
+
+def test_leave_one_out_is_audited_on_its_own_folds(run, monkeypatch):
+    figures = json.loads((run / "audit.json").read_text())["privacy"]
+    assert list(figures) == ["input", "icm", "ism", "dam"]
+    assert all(own["speakers"] == 12 and own["within"] == "class" for own in figures.values())
+    assert figures["input"]["eer"] < 0.2
+    assert json.loads((run / "results.json").read_text()).get("privacy") is None
+    saved = Workdir(run / "audit-2-folds").saved()["config"]
+    assert (saved["split.folds"], saved["model.encoder"]) == (2, "12,N,8")
+
+    monkeypatch.setattr(experiment, "_train", None)  # the second time, nothing is trained
+    assert audit_run(run, load_config()).figures["privacy"] == figures
+    assert audit_run(run / "audit-2-folds", load_config()).figures["privacy"] == figures
+
+
+def test_the_page_uses_aliases_and_the_table_has_the_key(run):
+    speakers = pd.read_csv(run / "audit.speakers.csv")
+    assert sorted(speakers.subject) == list(CORPUS.subjects.ids) and speakers.dam_eer.is_monotonic_increasing
+    shared = [run / "audit.json", *(run / "audit").glob("*.csv")]
+    page = (run / "audit.html").read_text(encoding="utf-8")
+    assert all(f">{alias}<" in page for alias in speakers.alias) and ">s03<" not in page
+    assert not any("s03" in path.read_text(encoding="utf-8") for path in shared)
+
+
+def test_a_folds_encoder_is_tested_on_its_unseen_subjects(run, monkeypatch):
+    workdir, seen, audit_folds = Workdir(run / "audit-2-folds"), [], run_privacy.audit_folds
+    monkeypatch.setattr(
+        run_privacy, "audit_folds", lambda f, *a: seen.append([*f]) or audit_folds(seen[-1], *a)
+    )
+    figures = run_privacy.run_privacy(workdir, CORPUS, small_config({"split.folds": 2}))
+    held_out = pd.read_csv(workdir.subjects).fold.to_numpy()[CORPUS.subject] - 1
+    for folds, place in zip(seen[1:], ("icm", "ism", ""), strict=True):
+        assert len(folds) == 2
+        for test, _, training in folds:
+            number = held_out[np.searchsorted(CORPUS.subject, test.speaker[0])]
+            expected = load_model(workdir.fold(number) / place).embeddings(
+                CORPUS.features[held_out == number]
+            )
+            assert np.array_equal(test.values, expected) and not {*test.speaker} & {*training.speaker}
+    audit = json.loads((run / "audit.json").read_text())["privacy"]
+    assert all(figures[name]["eer_recording"] == audit[name]["eer_recording"] for name in audit)
+
+
+def test_segments_of_one_file_stay_on_one_side():
+    corpus = replace(
+        small_corpus(subjects=2, recordings=4), recording_facts={"file": (0, 1, 0, 1, 2, 2, 2, 2)}
+    )
+    heads = np.unique(corpus.recording, return_index=True)[1]
+    assert run_privacy.sessions(corpus)[heads].tolist() == [0, 1, 0, 1, 4, 5, 6, 7]
+
+
+def test_the_command_catches_a_rotation(tmp_path, capsys):
+    clear = frame_of(small_corpus(subjects=24, classes=1, recordings=4))
+    rotated = clear.drop(columns="condition").sample(frac=1, random_state=0)
+    rotated[FEATURES] = rotated[FEATURES].to_numpy() @ ortho_group.rvs(5, random_state=0)
+    clear.to_csv(tmp_path / "clear.csv")
+    rotated.to_csv(tmp_path / "rotated.csv", sep=";", decimal=",", index=False)
+    tables = [str(tmp_path / name) for name in ("clear.csv", "rotated.csv")]
+    assert main(["audit", *tables, f"--output={tmp_path / 'out'}"]) == 0
+    figures = json.loads((tmp_path / "out" / "audit.json").read_text())
+    before, naive, after = (own["eer"] for own in figures["privacy"].values())
+    assert after == pytest.approx(before, abs=0.005) and naive > 2 * after
+    assert figures["inversion"]["attacks"]["procrustes"]["acc"] == 1
+    printed = capsys.readouterr().out
+    assert "Yes, easily" in printed and "whether its encoder was trained" in printed
+
+
+def test_a_column_that_training_would_drop_is_the_leak():
+    frame, random = frame_of(CORPUS), np.random.default_rng(0)
+    frame[FEATURES] = random.normal(size=CORPUS.features.shape)
+    frame["f0"], frame["f1"] = random.normal(size=12)[CORPUS.subject], CORPUS.subject % 2 + 0.5
+    assert audited(frame).figures["privacy"]["embeddings"]["eer"] < 0.15
+
+
+def test_groups_come_from_any_column_or_table(tmp_path):
+    frame = frame_of(CORPUS).assign(site=np.where(CORPUS.subject < 4, "x", "y"))
+    frame[["subject", "condition"]].drop_duplicates().to_csv(tmp_path / "labels.csv", index=False)
+    bare = frame.drop(columns="condition")
+
+    def figures(table, **changes):
+        return audited(table, **changes).figures["privacy"]["embeddings"]
+
+    by_class = figures(frame)
+    assert figures(bare, data_subjects=tmp_path / "labels.csv") == by_class
+    assert figures(frame.rename(columns={"condition": "Sex"}).iloc[::-1]) == by_class
+    assert figures(frame, audit_within="none") == figures(bare) != by_class
+    by_site = figures(bare.rename(columns={"site": "label"}))
+    assert figures(frame, audit_within="site")["trials"] == by_site["trials"] != by_class["trials"]
+    with pytest.raises(InputError, match="room"):
+        figures(frame, audit_within="room")
+
+
+def test_what_cannot_be_measured_is_no_assurance():
+    report = audited(frame_of(small_corpus(subjects=12, recordings=1)))
+    finding = privacy_finding(report.figures)
+    assert finding.tone == "warning" and "Not measured" in str(report)
+    few = frame_of(CORPUS).assign(**dict.fromkeys(FEATURES, np.random.default_rng(0).normal(size=168)))
+    assert privacy_finding(audited(few).figures).tone == "warning"
+
+
+def test_the_laplace_budget_is_stated():
+    results = audited(frame_of(CORPUS)).figures | {
+        "bottleneck": {"kind": "laplace", "width": 4} | budget(2, 600)
+    }
+    text = " ".join(getattr(block, "text", "") for block in privacy_sections(results)[0].blocks)
+    assert "ε = 2 for one row" in text and "ε = 1,200" in text
+
+
+def test_mistakes_name_the_cause(tmp_path):
+    frame = frame_of(CORPUS)
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    (tmp_path / "mine.json").write_text("{}")
+    for arguments, message in (
+        ([tmp_path], "no finished run"),
+        ([tmp_path / "absent.csv"], "no such file"),
+        ([tmp_path / "table.csv", f"--output={tmp_path / 'mine.json'}"], "would overwrite"),
+    ):
+        with pytest.raises(InputError, match=message):
+            main(["audit", *map(str, arguments)])
+    for tables, message in (
+        ([frame, frame[frame.subject != "s03"]], "only one has s03"),
+        ([frame, frame.drop(columns="recording")], "recording column"),
+        ([frame.drop(columns=FEATURES)], "no column of numbers"),
+        ([frame.drop(columns="condition").replace("s03", "S04")], "differ only in case"),
+    ):
+        with pytest.raises(InputError, match=message):
+            audited(*tables)
