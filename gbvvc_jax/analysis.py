@@ -99,9 +99,12 @@ def _baselines(
         scores = Scores.of([probabilities[number] for number in numbers], sample.truth, sample.positive)
         return {**sample.figures(scores), "dam_gain": sample.paired(dam, scores)}
 
+    prior = judged(baselines.prior(truth, folds))
+    for exact in filter(None, (prior["auc"], prior["balanced_accuracy"])):  # the same in any sample
+        exact["low"] = exact["high"] = exact["value"]
     suspects = [covariate for covariate in known if not covariate.left_out]
     return {
-        "prior": judged(baselines.prior(truth, folds)),
+        "prior": prior,
         "logistic": judged(baselines.logistic(corpus, folds))
         | {"row_step": baselines.row_step(corpus, folds)},
         "confounds": judged(baselines.confounds(suspects, truth, folds)) if suspects else None,
@@ -125,6 +128,7 @@ def _covariate(
     groups = {} if covariate.left_out else subgroups(covariate, numbers)
     return {
         "name": covariate.name,
+        "given": covariate.name in subjects.covariates,
         "left_out": covariate.left_out or None,
         "missing": int((covariate.text == "").sum()),
         "cramers_v": strength,

@@ -22,6 +22,7 @@ from gbvvc_jax.report.blocks import Block, Number, Section, Table, Text
 from gbvvc_jax.report.embeddings import embeddings
 from gbvvc_jax.report.findings import Results, chosen, findings
 from gbvvc_jax.report.page import write_page
+from gbvvc_jax.report.privacy import privacy_finding, privacy_sections
 from gbvvc_jax.report.provenance import public_notes, settings
 from gbvvc_jax.report.reading import DETECTORS, read_curves, read_held_out, read_results
 from gbvvc_jax.report.summary import cautions
@@ -67,20 +68,14 @@ def write_report(workdir: Workdir, corpus: Corpus, config: ConfigDict, results: 
             Section("Subjects", list(run.subjects())),
             Section("Training", list(run.training())),
         ]
-    if _has_privacy(results):
-        from gbvvc_jax.report.privacy import privacy_sections
-
+    if results.get("privacy"):
         sections += privacy_sections(results)
     sections += [Section("Data", list(run.data())), Section("Config", list(run.settings()))]
     sizes = ", ".join(f"{count} {name}" for name, count in sorted(Counter(corpus.subjects.labels).items()))
     subtitle = f"{results['subjects']} subjects ({sizes}), {results['rows']:,} rows, {results['folds']} folds"
     title = "Does speech reveal the condition?" + " (SYNTHETIC data)" * results["synthetic"]
-    write_page(workdir.path / "report.html", title, sections, subtitle)
-    write_key(workdir.path / "aliases.csv", corpus.subjects.ids, run.aliases)
-
-
-def _has_privacy(results: Results) -> bool:
-    return bool(results.get("privacy"))
+    write_key(workdir.aliases, corpus.subjects.ids, run.aliases)
+    write_page(workdir.report, title, sections, subtitle)
 
 
 class _Run:
@@ -106,9 +101,7 @@ class _Run:
             warnings.insert(0, "This page names subjects and files. Do not pass it on.")
         yield from (Text(warning, warning=True) for warning in warnings)
         yield from findings(self.results)
-        if _has_privacy(self.results):
-            from gbvvc_jax.report.privacy import privacy_finding
-
+        if self.results.get("privacy"):
             yield privacy_finding(self.results)
 
     def detection(self) -> Iterator[Block]:

@@ -12,6 +12,8 @@ from gbvvc_jax.workdir import Workdir
 
 
 def compare(request: Request) -> int:
+    if fixed := sorted(request.changes.keys() - {"report.aliases"}):
+        raise InputError(f"compare shows runs as they are, and cannot change {fixed[0]}")
     runs = comparing.compare(*request.paths)
     if "output" in request.flags:
         from gbvvc_jax.report.page import write_page, write_table

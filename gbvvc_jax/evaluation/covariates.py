@@ -58,7 +58,7 @@ def covariates(corpus: Corpus, consequences: Collection[str]) -> list[Covariate]
             covariate = Covariate(name, np.where(np.isnan(numbers), "", text), numbers)
         else:
             covariate = Covariate(name, text, None)
-        why = "named as a consequence" if name in consequences else _why_left_out(covariate, truth)
+        why = _why_left_out(covariate, truth, name in consequences)
         given.append(covariate._replace(left_out=why))
     facts = [Covariate(name, np.char.mod("%g", values), values) for name, values in _facts(corpus).items()]
     return [each for each in (*given, *facts) if each.left_out or len(set(each.text) - {""}) > 1]
@@ -76,10 +76,12 @@ def _facts(corpus: Corpus) -> dict[str, Floats]:
     return facts
 
 
-def _why_left_out(covariate: Covariate, truth: NDArray[np.integer]) -> str:
+def _why_left_out(covariate: Covariate, truth: NDArray[np.integer], named: bool) -> str:
     """A score of the condition tells the class because it follows from it. That is no confound."""
     values = [len(set(covariate.text[truth == label]) - {""}) for label in np.unique(truth)]
     words = re.sub(r"[\W\d_]+", " ", covariate.name.casefold())
+    if named:
+        return "named as a consequence"
     if not min(values):
         return "not recorded in every class"
     if covariate.numbers is None:

@@ -8,6 +8,8 @@ from gbvvc_jax.report.blocks import Finding, Number, p_value
 
 ALPHA = 0.05
 AS_WELL = 0.02  # a baseline that comes this close does as well
+HOW_TO_TEST = "For a test that retrains them, run again with --config.stats.permutations=200."
+NO_COVARIATES = "the data gives no age, sex, site or the like to go by."
 BASELINES = {"prior": "Class prior", "logistic": "Logistic regression", "confounds": "Covariates, no speech"}
 
 Results = Mapping[str, Any]
@@ -79,10 +81,12 @@ def _detection(results: Results) -> Finding:
     question, dam = "Is the condition detected beyond chance?", results["statistics"]["dam"]
     if not (auc := dam["auc"]):
         return Finding(question, "Unknown: that takes scored subjects with and without it.", "warning")
+    largest = max(map(sum, results["statistics"]["confusion"]["dam"]["subjects"]))
     facts = (
         f"On subjects that it never trained on, the adversarial model (DAM) tells “{results['positive']}” "
         f"from the rest with an AUC of {auc['value']:.3f} (95% interval {Number.of(auc).interval}; "
-        f"chance is 0.5), and classes {dam['subject_accuracy']['value']:.1%} of them right."
+        f"chance is 0.5), and classes {dam['subject_accuracy']['value']:.1%} of them right "
+        f"(the class prior: {largest / results['scored_subjects']:.1%})."
     )
     if results.get("seeds"):
         facts += f" Over all seeds the AUC is {over_seeds(results, 'condition.dam.auc')}."
@@ -92,9 +96,9 @@ def _detection(results: Results) -> Finding:
     if conclusive := p is not None and (1 + test["failed"]) / (1 + test["count"]) <= ALPHA:
         detected = p <= ALPHA and auc["value"] > 0.5
     else:
-        detected = auc["low"] > 0.5
+        detected = auc["low"] > 0.5 and (p is None or round(p * (1 + test["count"])) == 1 + test["failed"])
         facts += " So few successful deals cannot reach 0.05." * (p is not None)
-        facts += " The interval takes the trained models as given; --config.stats.permutations=200 does not."
+        facts += f" The interval takes the trained models as given. {HOW_TO_TEST}"
     if results["partial"]:
         return Finding(question, f"Too early to say: only some subjects were scored. {facts}", "warning")
     if not detected:
@@ -117,12 +121,12 @@ def _against_dam(results: Results, baseline: Results) -> str:
 def _confounds(results: Results) -> Finding:
     question, known = "Could something other than the condition explain it?", results["covariates"]
     used = [each["name"] for each in known if not each["left_out"]]
-    tail = _listed(" Left out as no confound (see Baselines): ", [c["name"] for c in known if c["left_out"]])
+    tail = _listed(
+        " Left out, for the reasons under Baselines: ", [c["name"] for c in known if c["left_out"]]
+    )
     tail += "." * bool(tail)
     if not used:
-        return Finding(
-            question, f"Not checked: the data gives no age, sex, site or the like.{tail}", "warning"
-        )
+        return Finding(question, f"Not checked: {NO_COVARIATES}{tail}", "warning")
     if results["baselines"] is None or not (baseline := results["baselines"]["confounds"])["auc"]:
         return Finding(question, "Not checked.", "warning")
     facts = f"A model of {_listed('', used)} alone {_against_dam(results, baseline)}"
@@ -132,6 +136,8 @@ def _confounds(results: Results) -> Finding:
     if (differing := _differing(results)) or _beats_chance(baseline, len(results["classes"])):
         differ = _listed("in ", differing) or "in their covariates"
         return Finding(question, f"In part, perhaps: the classes differ {differ}. {facts}{tail}", "warning")
+    if not any(each["given"] and not each["left_out"] for each in known):
+        return Finding(question, f"Hardly checked: {NO_COVARIATES} {facts}{tail}", "warning")
     return Finding(question, f"No sign of it in what was recorded; nothing else was checked. {facts}{tail}")
 
 
@@ -152,8 +158,8 @@ def _simpler(results: Results) -> Finding:
 def _adversary(results: Results) -> Finding:
     question, gain = "Did the adversary help to detect it?", results["statistics"]["dam_gain"]
     facts = (
-        f"Against the model without one (ICM), DAM gains {gain['won']} subjects and loses {gain['lost']} "
-        f"(exact McNemar p = {p_value(gain['mcnemar_p'])})"
+        f"Against the model without one (ICM), DAM gains {gain['won']} and loses {gain['lost']} of the "
+        f"subjects (exact McNemar p = {p_value(gain['mcnemar_p'])})"
     )
     facts += f", and AUC changes by {Number.of(gain['auc'], '+.3f')}." if gain["auc"] else "."
     if results.get("seeds"):
@@ -179,6 +185,9 @@ def _speaker(results: Results) -> Finding:
         question,
         f"From DAM's embedding, a strong probe names the speaker of {dam:.1%} of rows from unseen "
         f"recordings. It names {Number(ism, '.1%')} before unlearning (ISM) and {Number(icm, '.1%')} on "
-        f"ICM's encoder, which never trained on speakers; guessing gives about {1 / speakers:.1%}. "
-        "Another attacker may do better: embeddings are not anonymous.",
+        f"ICM's encoder, which never trained on speakers; guessing gives about {1 / speakers:.1%}, "
+        f"or {min(len(results['classes']) / speakers, 1):.1%} knowing her class. "
+        "Another attacker may do better: embeddings are not anonymous."
+        + " For speakers whom it never heard, run gbvvc audit."
+        * (not results.get("privacy")),
     )

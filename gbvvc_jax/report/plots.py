@@ -133,7 +133,7 @@ def curves(by_phase: Mapping[str, Mapping[str, Floats]]) -> Plot:
         grid[0, 0].set_ylabel("Loss")
         grid[1, 0].set_ylabel("Accuracy")
         titles = [name.replace("_", " ") for name in lines]
-        figure.legend(lines.values(), titles, loc="outside lower center", ncols=5)
+        figure.legend(lines.values(), titles, loc="outside lower center", ncols=6, columnspacing=1)
 
     caption = (
         "Training: the median fold, and the middle 80% of folds. "

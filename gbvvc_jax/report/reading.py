@@ -35,7 +35,7 @@ class HeldOut(NamedTuple):
 
 def read_columns(path: Path, names: Sequence[str]) -> Iterator[list[str]]:
     try:
-        with path.open(encoding="utf-8", newline="") as file:
+        with path.open(encoding="utf-8-sig", newline="") as file:
             lines = csv.reader(file)
             header = [unescape_cell(name) for name in next(lines)]
             columns = [header.index(name) for name in names]
@@ -45,9 +45,7 @@ def read_columns(path: Path, names: Sequence[str]) -> Iterator[list[str]]:
 
 
 def changed(path: Path) -> InputError:
-    return InputError(
-        f"{path} is not as the run wrote it: delete results.json, and the run writes both again"
-    )
+    return InputError(f"{path} is not as the run wrote it: delete report.html and repeat the run's command")
 
 
 def read_held_out(workdir: Workdir, classes: Sequence[str], count: int) -> HeldOut:
