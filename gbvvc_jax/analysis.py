@@ -149,4 +149,5 @@ def _severity(
         model: severity_figures(severity[cases], own.vote[cases] == sample.positive, own.score[cases])
         for model, own in scores.items()
     }
-    return {"column": name, "subjects": int(cases.sum()), **figures}
+    icm, dam = (scores[model].vote[cases] == sample.positive for model in DETECTORS)
+    return {"column": name, "subjects": int(cases.sum()), "disagreements": int((icm != dam).sum()), **figures}

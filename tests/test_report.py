@@ -18,8 +18,10 @@ from small import flags, small_corpus
 from gbvvc_jax import evaluation
 from gbvvc_jax.analysis import analyse
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.evaluation.severity import severity_figures
 from gbvvc_jax.features.store import write_store
 from gbvvc_jax.main import main
+from gbvvc_jax.report import figure_tables
 from gbvvc_jax.report.aliases import aliases
 from gbvvc_jax.report.blocks import Number, Section, Table
 from gbvvc_jax.report.page import write_page
@@ -197,3 +199,14 @@ def test_a_page_removes_only_its_own_files(tmp_path):
     (tmp_path / "b" / "new.csv").write_text("mine")
     with pytest.raises(InputError, match="holds something else"):
         page("b.html", "new")
+
+
+@pytest.mark.parametrize(("wrong", "shown"), [(4, [True, True]), (5, [False, True]), (2, [False, True])])
+def test_means_give_away_no_subjects_severity(wrong, shown):
+    def figures(wrong):
+        return severity_figures(np.arange(12.0), np.arange(12) >= wrong, np.ones(12))
+
+    severity = {"column": "x", "icm": figures(wrong), "dam": figures(4), "disagreements": abs(wrong - 4)}
+    assert [
+        row[2].value is not None for row in figure_tables.severity({"severity": severity}, 3).rows
+    ] == shown

@@ -6,7 +6,7 @@ from gbvvc_jax import comparing
 from gbvvc_jax.commands.request import Request, outputs
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.report import comparison
-from gbvvc_jax.report.blocks import Table, shown
+from gbvvc_jax.report.blocks import as_text
 from gbvvc_jax.terminal import say
 from gbvvc_jax.workdir import Workdir
 
@@ -28,13 +28,6 @@ def compare(request: Request) -> int:
         else:
             write_page(output, "Runs compared", comparison.sections(runs, request.config.report.aliases))
         say(f"Wrote {output}")
-    tables = _text(comparison.figures(runs)), _text(comparison.gains(runs))
+    tables = as_text(comparison.figures(runs)), as_text(comparison.gains(runs))
     print(*tables, *comparison.notes(runs), comparison.CAUTION, sep="\n")
     return 0
-
-
-def _text(table: Table) -> str:
-    lines = [list(table.header), *([shown(cell) for cell in row] for row in table.rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    aligned = ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines)
-    return "\n".join([table.caption, *aligned, ""])

@@ -76,6 +76,14 @@ class Table(NamedTuple):
     folded: bool = False  # a long table opens on a click
 
 
+def as_text(table: Table) -> str:
+    """For a terminal."""
+    lines = [list(table.header), *([shown(cell) for cell in row] for row in table.rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    aligned = ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines)
+    return "\n".join([table.caption, *aligned, ""])
+
+
 class Plot(NamedTuple):
     """`draw` gets an empty figure. `$` is plain text there, so a log axis needs a plain formatter."""
 

@@ -90,6 +90,7 @@ def _plot(runs: Runs) -> Plot:
         own.set_yticks(range(len(runs)), [label(run["name"], 28) for run in runs])
         own.set(xlabel="DAM's AUC", ylim=(len(runs) - 0.5, -0.5))
         change.set(xlabel="Minus the first run's, paired")
+        change.locator_params(axis="x", nbins=6)
         change.axvline(0, color="0.6", linewidth=0.8, linestyle="--")
 
     return Plot("auc", "AUC, with 95% intervals.", draw, (9, 1 + 0.35 * len(runs)))

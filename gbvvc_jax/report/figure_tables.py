@@ -140,6 +140,8 @@ def severity(results: Results, fewest: int) -> Table:
         groups = [figures["right"], figures["wrong"]]
         # Either mean gives the other away to somebody who knows the cohort's.
         hidden = any(0 < group["subjects"] < fewest for group in groups)
+        # And two models' means give away the one subject on whom they disagree.
+        hidden |= fewest > 1 and model == "icm" and results["severity"]["disagreements"] == 1
         return [
             model.upper(),
             *(x for g in groups for x in (g["subjects"], Number(None if hidden else g["mean"], ".2f"))),
@@ -152,7 +154,7 @@ def severity(results: Results, fewest: int) -> Table:
         "severity",
         f"The paper's Table 3: “{results['severity']['column']}” within the positive class. Welch's test is "
         "two-sided. Spearman's correlation is with a subject's score, and its p is by permutation."
-        + f" Means are withheld where a group has under {fewest} subjects."
+        + " Means that would give a subject's value away are withheld."
         * (fewest > 1),
         ("", "Classed right", "Mean if right", "Classed wrong", "Mean if wrong", "Welch p", "Spearman", "p"),
         [row(model) for model in DETECTORS],

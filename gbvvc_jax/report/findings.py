@@ -7,6 +7,7 @@ from typing import Any
 from gbvvc_jax.report.blocks import Finding, Number, p_value
 
 ALPHA = 0.05
+FEW_SUBJECTS = 30
 AS_WELL = 0.02  # a baseline that comes this close does as well
 HOW_TO_TEST = "For a test that retrains them, run again with --config.stats.permutations=200."
 NO_COVARIATES = "the data gives no age, sex, site or the like to go by."
@@ -138,7 +139,8 @@ def _confounds(results: Results) -> Finding:
         return Finding(question, f"In part, perhaps: the classes differ {differ}. {facts}{tail}", "warning")
     if not any(each["given"] and not each["left_out"] for each in known):
         return Finding(question, f"Hardly checked: {NO_COVARIATES} {facts}{tail}", "warning")
-    return Finding(question, f"No sign of it in what was recorded; nothing else was checked. {facts}{tail}")
+    doubt = ", though so few subjects can hide it" * (results["scored_subjects"] < FEW_SUBJECTS)
+    return Finding(question, f"No sign of it in what was recorded{doubt}. {facts}{tail}")
 
 
 def _simpler(results: Results) -> Finding:
