@@ -36,9 +36,9 @@ class Case(NamedTuple):
 
 
 CASES = (
-    *(Case(20, 20, 5, effect) for effect in (0.0, 1.5, 3.0)),
-    Case(30, 10, 5, 1.5),
-    *(Case(10, 10, 0, effect, 0.5) for effect in (0.0, 1.5)),
+    *(Case(20, 20, 4, effect) for effect in (0.0, 1.5, 3.0)),
+    Case(30, 10, 4, 1.5),
+    *(Case(10, 10, 0, effect, 0.3) for effect in (0.0, 1.5)),
 )
 
 
@@ -96,7 +96,7 @@ def trial(trainer, random, case):
     return pairs
 
 
-def main(cohorts: int = 100) -> None:
+def main(cohorts: int = 70) -> None:
     runtime.start(load_config().runtime)
     trainers, columns = {}, defaultdict(list)
     for number, case in enumerate(CASES):

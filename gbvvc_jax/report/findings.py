@@ -174,7 +174,7 @@ def _adversary(results: Results) -> Finding:
     if by_votes + by_auc == 0 or not gain["auc"] or results["statistics"]["dam"]["auc"]["low"] <= 0.5:
         return Finding(question, f"Not shown. {facts}")
     verdict = "DAM did better" if by_votes and by_auc else "Perhaps: one of two tests favours DAM"
-    return Finding(question, f"{verdict}. {facts} DAM also differs from ICM in how it is trained.")
+    return Finding(question, f"{verdict}. {facts} Both tests take the trained models as given.")
 
 
 def _speaker(results: Results) -> Finding:

@@ -55,6 +55,9 @@ def _beside(results: Mapping[str, Any]) -> list[str]:
         lines.append(f"Permutation test, {test['count']} deals: p = {p_value(test['p_value'])}")
     if selection := results.get("selection"):
         lines.append(chosen(selection))
+    if (privacy := results.get("privacy")) and not privacy["dam"]["reason"]:
+        before, after = (Number(privacy[name]["eer"], ".1%") for name in ("input", "dam"))
+        lines.append(f"EER on unseen speakers (50% is guessing): {before} from features, {after} from DAM")
     if results["baselines"] is None:
         lines.append("Baselines need scikit-learn: `gbvvc report` adds them on a machine that has it.")
     return [*lines, *(f"WARNING: {warning}" for warning in rivals(results).values()), ""]
