@@ -245,3 +245,11 @@ def test_findings_claim_no_more_than_the_tests(tmp_path, options, detected, help
     assert confounds.answer.startswith("Not checked")
     assert simpler.answer.startswith(("No: it does as well", "Not shown"))
     assert "30.0% of rows" in speaker.answer and "not anonymous" in speaker.answer
+
+
+def test_a_severity_column_is_never_a_feature():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["x", "y"])
+    frame = frame.assign(subject=NUMBER, condition=TRUTH, Burden=np.where(TRUTH, NUMBER / 2, np.nan))
+    corpus = load_corpus(frame, changes={"data.severity": "burden"})
+    assert corpus.feature_names == ("x", "y")
+    assert np.nansum(covariates(corpus, ())[0].numbers) == frame.Burden.sum()

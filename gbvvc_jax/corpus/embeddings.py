@@ -10,9 +10,9 @@ from ml_collections import ConfigDict
 
 from gbvvc_jax.corpus.checks import class_problems
 from gbvvc_jax.corpus.describe import label_key, listed
-from gbvvc_jax.corpus.people import _lookalikes, label_column, read_people, second_table_labels
+from gbvvc_jax.corpus.people import label_column, lookalikes, read_people, second_table_labels
 from gbvvc_jax.corpus.sheet import RECORDING, Sheet
-from gbvvc_jax.corpus.table import _choose_features, read_table
+from gbvvc_jax.corpus.table import choose_features, read_table
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError, refuse
 
@@ -32,10 +32,10 @@ def read_embeddings(sheet: Sheet, data: ConfigDict, within: str = "") -> Corpus:
     people = read_people(sheet, data, labelled)
     too_few = tuple(class_problems(people.subjects)) if people.subjects.ids else ()  # for training
     problems = [problem for problem in sheet.problems if not problem.endswith(too_few)]
-    refuse(problems if labelled else problems + _lookalikes(sheet, people.subjects.ids, people.subject))
+    refuse(problems if labelled else problems + lookalikes(sheet, people.subjects.ids, people.subject))
     sheet.problems.clear()
     recording = sheet.find(RECORDING, data.recording, "data.recording")
-    names = list(_choose_features(sheet, data, {people.subject_column, label, own_label, recording})[0])
+    names = list(choose_features(sheet, data, {people.subject_column, label, own_label, recording})[0])
     if not names:
         raise InputError(f"{sheet.name} has no column of numbers. From audio, `gbvvc embed` makes embeddings")
     refuse(sheet.problems)

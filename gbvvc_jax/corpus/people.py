@@ -69,7 +69,7 @@ def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
         others = [name for name in table.table.column_names if name not in (table.subject_column, label)]
         covariates = _covariates(table, theirs, known, others)
     subjects = Subjects(known, tuple(labels[i] for i in known), covariates)
-    sheet.problems += _lookalikes(sheet, known, subject)
+    sheet.problems += lookalikes(sheet, known, subject)
     sheet.problems += [f"{holder.name}: {problem}" for problem in class_problems(subjects) if known]
     return People(subjects, subject, column, own_label)
 
@@ -197,7 +197,7 @@ def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, problems: list[s
     return labels
 
 
-def _lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -> list[str]:
+def lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -> list[str]:
     """One person under two spellings would be tested on a model that trained on her."""
     first: dict[str, int] = {}
     pairs = [(first.setdefault("".join(i.casefold().split()), n), n) for n, i in enumerate(ids)]

@@ -41,7 +41,7 @@ def read_table(
         recording = people.subject_column
     if feature_names is None:
         label = people.label_column if labelled else label_column(sheet, data)
-        columns, others = _choose_features(sheet, data, {people.subject_column, label, recording})
+        columns, others = choose_features(sheet, data, {people.subject_column, label, recording})
     else:
         columns, others = _named_features(sheet, feature_names), []
     if not columns:
@@ -103,15 +103,16 @@ def _named_features(sheet: Sheet, names: Sequence[str]) -> Columns:
     return {name: _feature(sheet, sheet.columns[key(name)]) for name in names}
 
 
-def _choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> tuple[Columns, list[str]]:
+def choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> tuple[Columns, list[str]]:
     """The features, and the columns that may be covariates."""
     ignored, allowed = sheet.find_all(data.ignore, "data.ignore"), sheet.find_all(data.allow, "data.allow")
+    severity = sheet.lookup(data.severity) if data.severity else None
     columns: Columns = {}
     dropped: dict[str, list[str]] = {}
     for name in sheet.table.column_names:
         if name in taken:
             continue
-        why = "in data.ignore" if name in ignored else None
+        why = "in data.ignore" if name in ignored else "data.severity" if name == severity else None
         if not why and name not in allowed:
             why = next((why for why, names in _NOT_FEATURES.items() if re.fullmatch(names, key(name))), None)
         values = None if why else sheet.numbers(name)

@@ -113,10 +113,7 @@ def find_covariate(subjects: Subjects, wanted: str, field: str) -> str:
         if spelling in names:
             return names[spelling]
     known = f"there are {listed(list(subjects.covariates))}" if subjects.covariates else "there are none"
-    raise InputError(
-        f"{field}: {wanted!r} is not a column with one value per subject ({known}). "
-        "If it is read as a feature, add it to data.ignore"
-    )
+    raise InputError(f"{field}: {wanted!r} is not a column with one value per subject ({known})")
 
 
 def association(covariate: Covariate, truth: NDArray[np.integer]) -> tuple[float | None, float | None]:

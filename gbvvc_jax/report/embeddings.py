@@ -53,8 +53,8 @@ def embeddings(corpus: Corpus, fold: Path, unseen: NDArray[np.bool_], order: NDA
 
     caption = (
         f"One fold's encoders on recordings that they did not train on: {len(few)} speakers above, all "
-        "below, each along its first two principal components. Most of these speakers trained the "
-        "encoders, so the classes part better than new people's do. A speaker whom the eye loses, a probe "
+        "below, each along its first two principal components. The classes part better for any training "
+        "speakers among them than for new people. A speaker whom the eye loses, a probe "
         "may still find."
     )
     return Plot("embeddings", caption, draw, (9, 5.2))

@@ -9,7 +9,7 @@ from gbvvc_jax.report.blocks import Finding, Number, p_value
 ALPHA = 0.05
 FEW_SUBJECTS = 30
 AS_WELL = 0.02  # a baseline that comes this close does as well
-HOW_TO_TEST = "For a test that retrains them, run again with --config.stats.permutations=200."
+HOW_TO_TEST = "For a test that retrains them, run again with stats.permutations=200."
 NO_COVARIATES = "the data gives no age, sex, site or the like to go by."
 BASELINES = {"prior": "Class prior", "logistic": "Logistic regression", "confounds": "Covariates, no speech"}
 

@@ -129,6 +129,8 @@ def curves(by_phase: Mapping[str, Mapping[str, Floats]]) -> Plot:
                 axes.fill_between(epochs + 1, low, high, color=colour, alpha=0.2, linewidth=0)
             losses.set_title(phase.upper())
             accuracies.set(xlabel="Epoch", ylim=(0, 1.02))
+            if not accuracies.lines:
+                accuracies.text(0.5, 0.5, "no validation rows", ha="center", transform=accuracies.transAxes)
             accuracies.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         grid[0, 0].set_ylabel("Loss")
         grid[1, 0].set_ylabel("Accuracy")
