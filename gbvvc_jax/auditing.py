@@ -106,6 +106,9 @@ def audit_tables(sources: "Sequence[Path | pd.DataFrame | Corpus]", config: Conf
     else:
         names = sorted({name for table in tables for name in table.recording_names})
         clear, protected = (_embeddings(table, group, names) for table in tables)
+        if {*corpus.feature_names} == {*tables[0].feature_names}:  # in whatever order
+            columns = [corpus.feature_names.index(name) for name in tables[0].feature_names]
+            protected = protected._replace(values=protected.values[:, columns])
         inversion = audit_inversion(clear, protected)
         audits = {"clear": audit_embeddings(clear)}
         if clear.values.shape[1] == protected.values.shape[1]:

@@ -101,6 +101,12 @@ def test_the_command_catches_a_rotation(tmp_path, capsys):
     assert "Yes, easily" in printed and "whether its encoder was trained" in printed
 
 
+def test_columns_in_another_order_protect_nobody():
+    clear = frame_of(small_corpus(subjects=4, classes=1, recordings=2))
+    figures = audited(clear, clear.iloc[:, ::-1]).figures["privacy"]
+    assert figures["against_clear"] == figures["clear"] and not figures["clear"]["reason"]
+
+
 def test_a_column_that_training_would_drop_is_the_leak():
     frame, random = frame_of(CORPUS), np.random.default_rng(0)
     frame[FEATURES] = random.normal(size=CORPUS.features.shape)
@@ -132,6 +138,15 @@ def test_what_cannot_be_measured_is_no_assurance():
     assert finding.tone == "warning" and "Not measured" in str(report)
     few = frame_of(CORPUS).assign(**dict.fromkeys(FEATURES, np.random.default_rng(0).normal(size=168)))
     assert privacy_finding(audited(few).figures).tone == "warning"
+
+
+def test_linkability_overrules_a_reassuring_eer():
+    frame = frame_of(CORPUS).assign(**dict.fromkeys(FEATURES, 0.5))
+    figures = audited(frame).figures
+    assert privacy_finding(figures).answer.startswith("Hardly")
+    seconds = figures["privacy"]["embeddings"]["trials"]["second_to_speaker"]
+    seconds["d_sys"], seconds["intervals"]["d_sys"] = 0.98, [0.97, 0.99]
+    assert privacy_finding(figures).answer.startswith("Yes")
 
 
 def test_the_laplace_budget_is_stated():

@@ -106,6 +106,16 @@ def test_resampling_trials_gives_the_binomial_interval():
     assert all(low <= figures[name] <= high for name, (low, high) in figures["intervals"].items())
 
 
+def test_speakers_with_one_trial_each_resample_like_trials():
+    """More than are drawn apart."""
+    mated, ids = np.arange(12_000) % 2 == 0, np.arange(12_000)
+    scores = np.random.default_rng(0).normal(size=12_000) + 2 * mated
+    figures = score_figures(scores, mated, ids // 2, ids)
+    low, high = figures["intervals"]["eer"]
+    assert figures["resampled"] == "speakers"
+    assert 0.9 < (high - low) / (2 * 1.96 * np.sqrt(norm.cdf(-1) * norm.cdf(1) / 12_000)) < 1.6
+
+
 def test_only_resampling_speakers_covers_the_truth():
     """Each speaker is easier or harder in all of her mated trials."""
     enrolled, tested = np.repeat(np.arange(30), 600), np.tile(np.arange(30), 600)

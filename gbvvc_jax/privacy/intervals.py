@@ -12,6 +12,7 @@ from gbvvc_jax.privacy.metrics import METRICS, Floats, Ints, Tally, measure
 
 LEVELS = 200  # scores are merged into about this many, which makes a resample's cost independent of theirs
 MOST_SLOW_RESAMPLES = 1000  # for every metric but the EER
+MOST_DRAWN = 5000  # more speakers than this share their draws, which keeps the variance and bounds memory
 MOST_WEIGHTS = 4_000_000  # held at a time
 
 Interval = list[float] | None
@@ -57,7 +58,7 @@ def intervals(
 
 def mean_interval(values: Floats, speaker: Ints, resamples: int = 1000) -> Interval:
     """Of the mean of values between 0 and 1."""
-    _, speaker, counts = np.unique(speaker, return_inverse=True, return_counts=True)
+    _, speaker, counts = np.unique(speaker % MOST_DRAWN, return_inverse=True, return_counts=True)
     drawn = _draw(len(counts), resamples, np.random.default_rng(0))
     return _around(
         float(values.mean()), (np.bincount(speaker, values) @ drawn) / (counts @ drawn), len(counts)
@@ -74,16 +75,17 @@ def _by_speaker(
 ) -> tuple[Floats, Floats]:
     """Counts [resamples, levels]. A non-mated trial counts once for each pair of its speakers' copies."""
     speakers = int(max(enrolled.max(), tested.max())) + 1
-    drawn = _draw(speakers, resamples, random)
+    drawn = _draw(min(speakers, MOST_DRAWN), resamples, random)
     pair_code = np.minimum(enrolled, tested).astype(np.int64) * speakers + np.maximum(enrolled, tested)
     pairs, pair = np.unique(pair_code, return_inverse=True)
     first, second = np.divmod(pairs, speakers)
     table = sparse.csc_array((np.ones(len(level), np.float32), (level, pair)))  # [levels, pairs]
-    mated = table[:, np.flatnonzero(first == second)] @ drawn[first[first == second]]
-    different, other = np.flatnonzero(first != second), np.zeros(mated.shape)
-    for some in np.array_split(different, len(different) * resamples // MOST_WEIGHTS + 1):
-        other += table[:, some] @ (drawn[first[some]] * drawn[second[some]])
-    return mated.T.astype(float), other.T
+    mated, other = np.zeros((2, table.shape[0], resamples))
+    for some in np.array_split(np.arange(len(pairs)), len(pairs) * resamples // MOST_WEIGHTS + 1):
+        same, two = some[first[some] == second[some]], some[first[some] != second[some]]
+        mated += table[:, same] @ drawn[first[same] % MOST_DRAWN]
+        other += table[:, two] @ (drawn[first[two] % MOST_DRAWN] * drawn[second[two] % MOST_DRAWN])
+    return mated.T, other.T
 
 
 def _around(estimate: float | None, drawn: Floats, speakers: float, most: float = 1) -> Interval:

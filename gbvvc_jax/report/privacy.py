@@ -27,7 +27,7 @@ NO_GUARANTEE = (
     "better. No figure here makes an embedding anonymous."
 )
 NEAR_GUESSING, EASY = 0.45, 0.15  # EER
-CLEAR_LINKABILITY = 0.3
+DOUBTFUL, LINKED = 0.3, 0.5  # linkability, which can show a leak that the EER misses
 
 
 def privacy_finding(results: Figures) -> Finding:
@@ -37,11 +37,12 @@ def privacy_finding(results: Figures) -> Finding:
         return Finding(QUESTION, f"Not measured, so assume that she can: {figures['reason']}.", "warning")
     kinds = [kind for kind in figures["trials"].values() if kind]
     error, linked = min(kind["eer"] for kind in kinds), max(kind["d_sys"] for kind in kinds)
+    spans = [kind["intervals"] for kind in kinds]
     if error <= EASY:
         verdict = "Yes, easily."
-    elif min(kind["intervals"]["eer"][1] for kind in kinds) < NEAR_GUESSING:
+    elif any(span["eer"][1] < NEAR_GUESSING or span["d_sys"][0] > LINKED for span in spans):
         verdict = "Yes, in part."
-    elif min(kind["intervals"]["eer"][0] for kind in kinds) < NEAR_GUESSING or linked > CLEAR_LINKABILITY:
+    elif any(span["eer"][0] < NEAR_GUESSING for span in spans) or linked > DOUBTFUL:
         verdict = "It cannot be ruled out."
     else:
         verdict = "Hardly, by these attackers."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gbvvc_jax import files
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.report import privacy
-from gbvvc_jax.report.blocks import ABSENT, Block, Cell, Number, Plot, Section, Table, Text
+from gbvvc_jax.report.blocks import Block, Cell, Number, Plot, Section, Table, Text, as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,13 +25,13 @@ class AuditReport(NamedTuple):
         finding = privacy.privacy_finding(self.figures)
         parts = [f"{finding.question}\n{finding.answer}"]
         if measured := {title: own for title, own in sets.items() if not own["reason"]}:
-            parts += [privacy.who(measured), _columns([["", *measured], *privacy.side_by_side(measured)])]
+            parts.append(_brief(privacy.who(measured), ["", *measured], privacy.side_by_side(measured)))
         notes = [*self.figures["notes"], *(privacy.not_measured(sets) if measured else [])]
         if (inversion := self.figures["inversion"]) and inversion["reason"]:
             notes.append(f"Inversion was not measured: {inversion['reason']}.")
         elif inversion:
-            header = [f"Inversion (ACC by chance {inversion['chance_acc']:.1%})", "ACC", "EER"]
-            parts.append(_columns([header, *privacy.inversion_rows(inversion)]))
+            caption = f"Inversion. ACC by chance is {inversion['chance_acc']:.1%}."
+            parts.append(_brief(caption, ["", "ACC", "EER"], privacy.inversion_rows(inversion)))
         return "\n\n".join([*parts, "\n".join([*notes, privacy.NO_GUARANTEE])])
 
 
@@ -106,12 +106,7 @@ def _draw_speakers(figure: "Figure", lines: Sequence[Mapping[str, Any]], names: 
     figure.legend(loc="outside right upper")
 
 
-def _columns(rows: Sequence[Sequence[Cell]]) -> str:
-    cells = [
-        [c.point if isinstance(c, Number) else ABSENT if c is None else str(c) for c in row] for row in rows
-    ]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join(
-        title.ljust(first) + "".join(cell.rjust(width + 3) for cell, width in zip(rest, widths, strict=True))
-        for title, *rest in cells
-    )
+def _brief(caption: str, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    """Without intervals, which a terminal has no room for."""
+    points = [[cell.point if isinstance(cell, Number) else cell for cell in row] for row in rows]
+    return as_text(Table("", caption, header, points)).rstrip()
