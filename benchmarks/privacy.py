@@ -8,12 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from paper_size import best_seconds
 
 from gbvvc_jax.privacy.metrics import score_metrics
 
@@ -21,19 +21,26 @@ RECORDINGS_EACH = 20
 
 
 def command(*arguments: object) -> str:
-    start = time.perf_counter()
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(
         [sys.executable, "-m", "gbvvc_jax.main", *map(str, arguments)], check=True, capture_output=True
     )
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6  # of all commands so far
-    return f"{time.perf_counter() - start:.1f} s, {peak:.2f} GB"
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)  # its peak is that of all commands so far
+    used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return (
+        f"{time.perf_counter() - start:.1f} s ({used:.1f} s of CPU), at most {after.ru_maxrss / 1e6:.2f} GB"
+    )
 
 
 def main(recordings: int = 10_000, rows_each: int = 4, width: int = 128) -> None:
     random = np.random.default_rng(0)
     mated = random.random(10**6) < 0.1
     scores = random.normal(size=len(mated)) + 2 * mated
-    print(f"All metrics of a million scores: {best_seconds(lambda: score_metrics(scores, mated)):.2f} s")
+    wall, used = (
+        timeit.timeit(lambda: score_metrics(scores, mated), number=3, timer=clock) / 3
+        for clock in (time.perf_counter, time.process_time)
+    )
+    print(f"All metrics of a million scores: {wall:.2f} s ({used:.2f} s of CPU)")
 
     recording = np.arange(recordings * rows_each) // rows_each
     speaker = recording // RECORDINGS_EACH
