@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 from small import small_config, small_corpus
 
-from gbvvc_jax.training.draws import draw
+from gbvvc_jax.training.draws import draw, laplace, normal
 from gbvvc_jax.training.runs import RunTable, Variant
-from gbvvc_jax.training.splits import make_folds, validation_rows
+from gbvvc_jax.training.splits import Rows, make_folds, validation_rows
 
 SEED = np.uint32([0, 0])
 
@@ -37,6 +37,53 @@ def test_no_subject_or_recording_is_on_two_sides(seed):
         assert len(run.group_sizes) == classes and run.group_sizes.all()
         np.testing.assert_allclose(run.mean[0], corpus.features[training].mean(0), atol=1e-5)
         np.testing.assert_allclose(run.scale[0], corpus.features[training].std(0), rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_lambda_and_epochs_are_chosen_on_subjects_who_neither_train_nor_are_held_out(seed):
+    corpus = small_corpus(12 + seed, classes=2 + seed % 2)
+    changes = {"seed": seed, "split.folds": seed % 3 * 2, "dam.weights": "0.5,1", "stats.permutations": 1}
+    table = RunTable(corpus, small_config(changes))
+    for number in table.numbers(Variant(), *table.deals):
+        run = table[number]
+        parts = run.training, run.validation, run.held_out, run.set_aside
+        assert sorted(np.concatenate([real(rows) for rows in parts])) == list(range(len(corpus.subject)))
+        trained, validated, held_out, aside = (set(corpus.subject[real(rows)]) for rows in parts)
+        assert trained == validated == set(np.flatnonzero(run.known)) and not aside & (trained | held_out)
+        subjects = corpus.subject[real(run.set_aside)]
+        per_class = np.bincount(run.label[subjects], run.row_share[subjects])
+        np.testing.assert_allclose(per_class, [1 / (2 + seed % 2)] * (2 + seed % 2), 1e-5)
+
+
+def test_a_further_seed_is_a_separate_run_and_a_deal_moves_whole_subjects():
+    corpus, changes = small_corpus(12), {"split.folds": 3, "dam.weights": "0.5,1"}
+    table = RunTable(corpus, small_config({**changes, "stats.seeds": 3, "stats.permutations": 40}))
+    numbers = table.numbers(*table.repeats, *table.deals)
+    assert len(set(numbers)) == len(numbers) == 2 * (1 + 3 * 43)
+    assert len({str(jax.tree.map(np.shape, table[number])) for number in numbers}) == 1  # one program
+    separate = RunTable(corpus, small_config({**changes, "seed": 2}))
+    for ours, theirs in zip(table.numbers(Variant(2)), separate.numbers(Variant()), strict=False):
+        assert table.key(ours) == separate.key(theirs)._replace(variant=Variant(2))
+        np.testing.assert_equal(
+            *(
+                [real(part) if isinstance(part, Rows) else part for part in run]
+                for run in (table[ours], separate[theirs])
+            )
+        )
+    splits = [table.split(deal) for deal in table.deals]
+    assert len({split.labels.tobytes() for split in splits}) > 35
+    for split in splits:
+        assert [split.labels[fold].sum() for fold in split.held_out[:3]] == [2, 2, 2]
+    assert np.mean([split.labels == corpus.subjects.class_numbers for split in splits]) == pytest.approx(
+        0.5, abs=0.07
+    )
+
+
+@pytest.mark.parametrize(("noise", "distribution"), [(normal, "norm"), (laplace, "laplace")])
+def test_noise_has_its_distribution_and_is_new_at_each_step(noise, distribution):
+    first, second = (np.asarray(noise(SEED, np.int32(step), np.arange(2000), 10)) for step in (0, 1))
+    assert stats.kstest(first.ravel(), distribution).pvalue > 1e-3
+    assert np.abs(np.corrcoef(np.hstack([first, second]).T) - np.eye(20)).max() < 0.1
 
 
 def test_folds_are_stratified():

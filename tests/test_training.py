@@ -11,9 +11,10 @@ from gbvvc_jax.config import load_config
 from gbvvc_jax.training import placement
 from gbvvc_jax.training import trainer as trainers
 from gbvvc_jax.training.draws import draw as plain_draw
+from gbvvc_jax.training.draws import normal
 from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.outcome import conclude
-from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.training.phases import detector_protocol, protocol
 from gbvvc_jax.training.placement import Placement
 from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
@@ -136,6 +137,56 @@ def test_every_phase_agrees_with_the_reference_and_frozen_blocks_stand_still(cha
                 right = named == table.corpus.subject[rows]
                 np.testing.assert_array_equal(record[f"{name}.right"][: len(rows)], right)
                 assert record[f"{name}.curve.validation_accuracy"][-1] == pytest.approx(right.mean())
+
+
+FAST = {
+    **ADAM,
+    "optimizer.schedule": "cosine",
+    "train.restart": True,
+    "train.noise": 0.7,
+    "train.fewest_steps": 9,
+    "dam.adversary": "class_entropy",
+    "dam.domain_passes": 0,
+    "dam.main_passes": 1,
+}
+
+
+def test_joint_training_agrees_with_the_reference_and_needs_no_earlier_phase():
+    table = RunTable(small_corpus(), small_config(FAST))
+    reference, run = Reference(table, 3), table[3]
+    encoder, condition, speaker = reference.networks.values()
+    for step in range(27):  # 32 rows would give 8 steps a pass
+        positions = draw(run.seed, np.int32(step // 9 * 9), run.group_sizes, 36).reshape(9, 4)[step % 9]
+        rows = reference.rows[positions]
+        noise = np.asarray(normal(run.seed, np.int32(step), np.arange(4), 5))
+        speakers, z = table.corpus.subject[rows], encoder.forward(reference.x[rows] + 0.7 * noise, True)
+        d = condition.backward(
+            0.2 * loss_gradient(condition.forward(z, True), np.ones(2, bool), speakers % 2)
+        )
+        logits = speaker.forward(z, True)
+        rivals = [run.known & (np.arange(6) % 2 == own % 2) for own in speakers]
+        confusion = np.vstack([loss_gradient(logits[[n]], rivals[n]) for n in range(4)]) / 4
+        encoder.backward(d - 0.8 * speaker.backward(confusion))
+        speaker.backward(loss_gradient(logits, run.known, speakers))
+        for network in (encoder, condition, speaker):
+            network.update(1e-3 * (1 + np.cos(np.pi * step / 27)), adam=True)
+
+    phases = {name: protocol(table.config)[name] for name in ("ism", "dam")}
+    with Trainer(table, phases, 1) as trainer:
+        after_ism = trainer.train([3])[3].state
+        (wave,) = trainer.waves([3], phases=detector_protocol(table.config))
+        while not wave.done:
+            wave.advance()
+    np.testing.assert_equal(wave.progress()[3].state, after_ism)
+    for block, network in reference.networks.items():
+        for (layer, leaf), expected in network.values.items():
+            ours = after_ism[f"blocks.{block}.variables.params.{layer}.{leaf}"]
+            np.testing.assert_allclose(ours, expected, atol=2e-4)
+
+
+def test_a_pass_takes_between_the_fewest_and_the_most_steps():
+    (main,) = protocol(load_config("fast"))["dam"].passes
+    assert [main.length(rows) for rows in (200, 6_400, 400_000)] == [30, 50, 100]
 
 
 def test_the_papers_learning_rate():
