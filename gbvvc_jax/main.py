@@ -4,13 +4,21 @@ Learn whether speech reveals a person's condition, and not merely who she is.
 A research tool: never use it to screen a person.
 
 commands:
-  run       train every fold and write the results; run it again to resume (the default)
-  features  extract the feature store; --output=CSV also writes it as a table
-  predict   --model=DIR --output=CSV PATH: probabilities per subject and per row
-  embed     --model=DIR --output=CSV PATH: the embedding of every row
+  run        train every fold, and write results and a report; run it again to resume (the default)
+  features   extract the feature store; --output=CSV also writes it as a table
+  report     RUN: write a finished run's statistics and report.html again
+  compare    RUN RUN ... [--output=HTML|CSV]: finished runs side by side, with paired intervals
+  predict    --model=DIR --output=CSV PATH: probabilities per subject and per row
+  embed      --model=DIR --output=CSV PATH: the embedding of every row
+  audit      RUN | TABLE | CLEAR PROTECTED [--output=DIR]: how well embeddings tell who is speaking
+  sweep      PATH: utility against privacy, for each adversary and bottleneck
+  score      CSV | TRIALS SCORES: EER, Cllr and linkability of verification scores, as JSON
+  anonymize  --target=VOICE --output=DIR [--keep=COLUMNS] PATH: the recordings in another voice
+  assess     --anonymized=DIR [--embeddings=CLEAR,ANONYMIZED] PATH: what that hid, and what it kept
 
 flags:
-  --config=FILE   a config file, or a packaged one: final (the default), released, demo
+  --config=FILE   a config file, or a packaged one: final (the paper's, and the default), fast (the one
+                  that we recommend), private, released, demo, ablations/9_1_start, ...
   --workdir=DIR   where the run goes (default: runs/<config>)
   PATH            the data, short for --config.data.path=PATH; without data, a synthetic cohort
   --helpfull      list every config field
@@ -47,6 +55,7 @@ COMMANDS = {
     "predict": Command("apply", {"model", "output"}),
     "embed": Command("apply", {"model", "output"}),
     "audit": Command("audit", {"workdir", "output"}, takes_corpus=False),
+    "sweep": Command("sweep", {"workdir"}),
     "score": Command("score", set(), takes_corpus=False),
     "anonymize": Command("anonymize", {"target", "output", "keep"}),
     "assess": Command("assess", {"anonymized", "workdir", "embeddings"}),

@@ -71,7 +71,7 @@ FIELDS: dict[str, Field] = {
         8, "dimensions of the linear layer that each kind begins with", between(1, 4096)
     ),
     "bottleneck.codes": Field(48, "size of vq's codebook", between(2, 4096)),
-    "bottleneck.epsilon": Field(8.0, "laplace's privacy budget for one row", POSITIVE),
+    "bottleneck.epsilon": Field(3.0, "laplace's privacy budget for one row", POSITIVE),
     # Training
     "train.epochs": Field(100, "epochs of every phase that sets none of its own", at_least(1)),
     "train.batch": Field(32, "batch size of ICM, ISM and USM", between(2, 65536)),
