@@ -4,12 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+_MODULES = {"AdversarialClassifier": "classifier", "compare": "comparing", "score_figures": "privacy.scoring"}
 __all__ = [
     "AdversarialClassifier",
     "Corpus",
     "InputError",
     "Model",
     "Results",
+    "audit",
+    "compare",
     "corpus_from_arrays",
     "embed",
     "load_config",
@@ -17,6 +20,9 @@ __all__ = [
     "load_model",
     "predict",
     "run_experiment",
+    "score_figures",
+    "sweep",
+    "write_report",
 ]
 
 if TYPE_CHECKING:
@@ -25,6 +31,7 @@ if TYPE_CHECKING:
         InputError,
         Model,
         Results,
+        audit,
         corpus_from_arrays,
         embed,
         load_config,
@@ -32,13 +39,16 @@ if TYPE_CHECKING:
         load_model,
         predict,
         run_experiment,
+        sweep,
+        write_report,
     )
     from gbvvc_jax.classifier import AdversarialClassifier
+    from gbvvc_jax.comparing import compare
+    from gbvvc_jax.privacy.scoring import score_figures
 
 
 def __getattr__(name: str) -> Any:
     """The Python API, imported on first use so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "classifier" if name == "AdversarialClassifier" else "api"
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from gbvvc_jax.model_files import load_model
 from gbvvc_jax.report.summary import summary
 from gbvvc_jax.report.tables import ROW_KEYS, row_keys
 from gbvvc_jax.workdir import Workdir
+
+if TYPE_CHECKING:
+    from gbvvc_jax.report.privacy_audit import AuditReport
 
 Data: TypeAlias = str | Path | pd.DataFrame | Corpus
 Config: TypeAlias = str | Path | ConfigDict
@@ -108,6 +111,33 @@ def embed(model: Model | str | Path, data: Data, changes: Changes = None) -> pd.
     model, corpus = _model_and_rows(model, data, changes)
     embeddings = applying.embeddings(model, corpus)
     return _by_row(corpus, applying.embedding_names(embeddings), embeddings)
+
+
+def write_report(workdir: str | Path, changes: Changes = None) -> dict[str, Any]:
+    """`gbvvc report`: a finished run's statistics and page again. Returns what `results.json` now holds."""
+    from gbvvc_jax import reporting
+
+    return reporting.report(workdir, changes)
+
+
+def audit(data: Data, protected: Data | None = None, changes: Changes = None) -> "AuditReport":
+    """`gbvvc audit` of a finished run's folder or a table of embeddings, or of clear and `protected` ones."""
+    from gbvvc_jax import auditing
+
+    sources = [
+        Path(each).expanduser() if isinstance(each, str | Path) else each for each in (data, protected)
+    ]
+    return auditing.audit([each for each in sources if each is not None], load_config("final", changes))
+
+
+def sweep(
+    data: Data | None, workdir: str | Path, config: Config = "fast", changes: Changes = None
+) -> dict[str, dict[str, Any]]:
+    """`gbvvc sweep`: a run's figures for each adversary and bottleneck, and `sweep.html` in `workdir`."""
+    from gbvvc_jax import sweeping
+
+    settings, given = _settle(data, config, changes)
+    return sweeping.sweep(settings, Path(workdir).expanduser(), given)
 
 
 def _settle(data: Data | None, config: Config, changes: Changes) -> tuple[ConfigDict, Given]:

@@ -38,6 +38,17 @@ ROWS_ARE_RECORDINGS = (
 )
 
 
+def is_run(sources: Sequence[object]) -> bool:
+    first, *others = sources
+    return not others and isinstance(first, Path) and first.is_dir() and not is_store(first)
+
+
+def audit(sources: Sequence[Any], config: ConfigDict) -> AuditReport:
+    if missing := [path for path in sources if isinstance(path, Path) and not path.exists()]:
+        raise InputError(f"no such file or folder: {missing[0]}")
+    return audit_run(sources[0], config) if is_run(sources) else audit_tables(sources, config)
+
+
 def audit_run(path: Path, config: ConfigDict) -> AuditReport:
     """`config` gives `audit.*` and `runtime.*`; all else is as the run saved it."""
     workdir = Workdir(path)

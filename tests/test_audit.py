@@ -7,9 +7,7 @@ import pytest
 from scipy.stats import ortho_group
 from small import frame_of, small_config, small_corpus
 
-from gbvvc_jax import experiment, run_privacy
-from gbvvc_jax.auditing import audit_run, audit_tables
-from gbvvc_jax.config import load_config
+from gbvvc_jax import audit, experiment, run_privacy, sweep, sweeping
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.main import main
 from gbvvc_jax.model_files import load_model
@@ -22,8 +20,7 @@ FEATURES = list(CORPUS.feature_names)
 
 
 def audited(*frames, **changes):
-    config = load_config("final", {name.replace("_", "."): value for name, value in changes.items()})
-    return audit_tables(frames, config)
+    return audit(*frames, changes={name.replace("_", "."): value for name, value in changes.items()})
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +42,22 @@ def test_leave_one_out_is_audited_on_its_own_folds(run, monkeypatch):
     assert (saved["split.folds"], saved["model.encoder"]) == (2, "12,N,8")
 
     monkeypatch.setattr(experiment, "_train", None)  # the second time, nothing is trained
-    assert audit_run(run, load_config()).figures["privacy"] == figures
-    assert audit_run(run / "audit-2-folds", load_config()).figures["privacy"] == figures
+    assert audit(run).figures["privacy"] == figures
+    assert audit(run / "audit-2-folds").figures["privacy"] == figures
+
+
+def test_a_sweep_tabulates_each_runs_own_figures(tmp_path, monkeypatch):
+    assert len({str(small_config(changes)) for changes in sweeping.POINTS.values()}) == 7
+    monkeypatch.setattr(
+        sweeping, "POINTS", {name: sweeping.POINTS[name] for name in ("no-adversary", "entropy")}
+    )
+    points = sweep(CORPUS, tmp_path, small_config({"split.folds": 2, "train.epochs": 1}))
+    table = pd.read_csv(tmp_path / "sweep" / "trade_off.csv", index_col="Run")
+    for name, weight in (("no-adversary", 1), ("entropy", 0.2)):
+        saved = json.loads((tmp_path / name / "results.json").read_text())
+        assert saved == points[name] and Workdir(tmp_path / name).config().dam.weight == weight
+        expected = saved["condition"]["dam"]["auc"], saved["privacy"]["dam"]["eer"]
+        assert tuple(table.loc[name, ["AUC", "EER, a row"]]) == pytest.approx(expected)
 
 
 def test_the_page_uses_aliases_and_the_table_has_the_key(run):

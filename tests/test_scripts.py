@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from small import flags, small_corpus
 
+import gbvvc_jax
 from gbvvc_jax.features.store import write_store
 
 ROOT = Path(__file__).parents[1]
 AWKWARD = "--workdir=runs/a b; $(echo c)"
-ABSENT = "librosa soundfile soxr av pandas pyarrow sklearn xxhash numba"
+ABSENT = "librosa soundfile soxr av pandas pyarrow sklearn xxhash numba matplotlib jinja2 threadpoolctl"
 
 
 def dry_run(script, *arguments):
@@ -48,9 +49,13 @@ import accelerator, trace_wave
 from gbvvc_jax.main import main
 sys.exit(main(sys.argv[1:]))
 """
-    options = flags({"runtime.cpu_devices": 1, "runtime.checkpoint_seconds": 0, "split.limit": 1})
+    options = flags({"runtime.cpu_devices": 1, "runtime.checkpoint_seconds": 0, "split.folds": 2})
     command = [sys.executable, "-c", program, tmp_path / "store", f"--workdir={tmp_path / 'run'}", *options]
     assert b"Subject accuracy" in subprocess.check_output(command)
+    assert not (tmp_path / "run" / "report.html").exists()
+    assert (
+        gbvvc_jax.write_report(tmp_path / "run")["baselines"] and (tmp_path / "run" / "report.html").exists()
+    )
 
 
 @pytest.mark.parametrize("module", ["jax", "numpy", "pandas", "librosa"])

@@ -60,7 +60,7 @@ def _figures(results: Mapping[str, Any]) -> list[Number]:
 
 def _draw(figure: "Figure", table: Table) -> None:
     panels = figure.subplots(1, len(RISKS), sharey=True)
-    for (name, auc, *risks), colour, marker in zip(table.rows, COLOURS, MARKERS, strict=True):
+    for (name, auc, *risks), colour, marker in zip(table.rows, COLOURS, MARKERS, strict=False):
         for axes, risk in zip(panels, risks, strict=True):
             assert isinstance(auc, Number) and isinstance(risk, Number)
             if auc.value is not None and risk.value is not None:
