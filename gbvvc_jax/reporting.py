@@ -34,7 +34,8 @@ MODELS = (
     "ICM learns the condition alone. ISM learns to name the speakers. DAM learns the condition while an "
     "adversary makes it forget them, and USM tries to name them again from DAM's embedding. A subject is "
     "scored only by models that never saw her. Intervals resample subjects and take the trained models as "
-    "given: they leave out what other training subjects, seeds or settings would change."
+    "given: they leave out what other training subjects, seeds or settings would change, so in a small "
+    "cohort they miss the truth more often than one time in twenty."
 )
 
 
