@@ -4,13 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-_MODULES = {"AdversarialClassifier": "classifier", "compare": "comparing", "score_figures": "privacy.scoring"}
+_MODULES = {
+    "AdversarialClassifier": "classifier",
+    "anonymize_corpus": "anonymizing",
+    "assess": "assessing",
+    "compare": "comparing",
+    "score_figures": "privacy.scoring",
+}
 __all__ = [
     "AdversarialClassifier",
     "Corpus",
     "InputError",
     "Model",
     "Results",
+    "anonymize_corpus",
+    "assess",
     "audit",
     "compare",
     "corpus_from_arrays",
@@ -26,6 +34,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from gbvvc_jax.anonymizing import anonymize_corpus
     from gbvvc_jax.api import (
         Corpus,
         InputError,
@@ -42,6 +51,7 @@ if TYPE_CHECKING:
         sweep,
         write_report,
     )
+    from gbvvc_jax.assessing import assess
     from gbvvc_jax.classifier import AdversarialClassifier
     from gbvvc_jax.comparing import compare
     from gbvvc_jax.privacy.scoring import score_figures

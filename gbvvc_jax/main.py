@@ -45,6 +45,8 @@ class Command(NamedTuple):
     module: str  # in `commands/`, with a function of the command's name
     flags: set[str]
     takes_corpus: bool = True  # its one PATH is `data.path`
+    config: str = "final"  # without `--config`
+    workdir: str = ""  # in `runs/`, without `--workdir`; empty: the config's name
 
 
 COMMANDS = {
@@ -55,10 +57,10 @@ COMMANDS = {
     "predict": Command("apply", {"model", "output"}),
     "embed": Command("apply", {"model", "output"}),
     "audit": Command("audit", {"workdir", "output"}, takes_corpus=False),
-    "sweep": Command("sweep", {"workdir"}),
+    "sweep": Command("sweep", {"workdir"}, config="fast"),
     "score": Command("score", set(), takes_corpus=False),
     "anonymize": Command("anonymize", {"target", "output", "keep"}),
-    "assess": Command("assess", {"anonymized", "workdir", "embeddings"}),
+    "assess": Command("assess", {"anonymized", "workdir", "embeddings"}, config="fast", workdir="assessment"),
 }
 
 
@@ -80,14 +82,14 @@ def main(arguments: Sequence[str]) -> int:
         if len(words) > 1 or "data.path" in changes or not paths[0].exists():
             raise InputError(f"expected a command and one existing path, not {' '.join(words)!r}: see --help")
         changes["data.path"] = words[0]
-    source = given.pop("config", "final")
+    source = given.pop("config", command.config)
     if unused := given.keys() - command.flags:
         raise InputError(f"{name} takes no --{min(unused)}")
     config = load_config(source, changes)
 
     from gbvvc_jax.commands.request import Request
 
-    workdir = Path(given.get("workdir") or f"runs/{Path(source).stem}").expanduser()
+    workdir = Path(given.get("workdir") or f"runs/{command.workdir or Path(source).stem}").expanduser()
     module = importlib.import_module(f"gbvvc_jax.commands.{command.module}")
     return int(getattr(module, name)(Request(config, workdir, given, changes, paths)))
 

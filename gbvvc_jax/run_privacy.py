@@ -12,7 +12,7 @@ from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.metrics import Ints
-from gbvvc_jax.privacy.trials import KINDS, MOST_TRAINING_ROWS, Embeddings, spread
+from gbvvc_jax.privacy.trials import AGAINST_SPEAKERS, KINDS, MOST_TRAINING_ROWS, Embeddings, spread
 from gbvvc_jax.privacy.verification import Audit, Fold, audit_folds, no_audit
 from gbvvc_jax.workdir import Workdir
 
@@ -21,7 +21,7 @@ def run_privacy(workdir: Workdir, corpus: Corpus, config: ConfigDict) -> dict[st
     """`privacy` of `results.json`. Leave-one-out has none: one unseen speaker makes no non-mated trial."""
     if not config.split.folds:
         return None
-    audits = audit_encoders(workdir, corpus, config.audit.within, KINDS[:2])
+    audits = audit_encoders(workdir, corpus, config.audit.within, AGAINST_SPEAKERS)
     return {name: audit.figures for name, audit in audits.items()}
 
 

@@ -29,6 +29,7 @@ FREE_FIELDS = (
     *LATER_FIELDS,
     "audit.",
     "anonymize.",
+    "assess.",
     "runtime.",
     "data.path",
     "data.subjects",

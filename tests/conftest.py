@@ -14,6 +14,8 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 def own_compilation_cache(tmp_path_factory):
     """Shared by the tests and the programs that they start, and by nothing else."""
     base = tmp_path_factory.getbasetemp()
+    usual = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+    os.environ.setdefault("HF_HOME", str(usual / "huggingface"))  # pretrained models are downloaded once
     os.environ["XDG_CACHE_HOME"] = str(
         (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     )

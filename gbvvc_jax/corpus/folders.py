@@ -22,7 +22,7 @@ _WEMAC_CLASSES = {"G": "VVG", "V": "noVVG"}
 
 def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence[str]) -> Sheet:
     """`<class>/<subject>/` folders, or `<subject>/` folders where classes are not needed from them."""
-    files, others = _walk(folder)
+    files, others = walk(folder)
     if not files:
         raise InputError(f"{folder} holds no audio, manifest.csv, wav.scp or WEMAC features")
     parts = [file.split("/")[:-1] for file in files]
@@ -70,7 +70,7 @@ def _across_folders(folder: Path, parts: list[list[str]], ids_per_class: bool) -
     ]
 
 
-def _walk(folder: Path) -> tuple[list[str], list[str]]:
+def walk(folder: Path) -> tuple[list[str], list[str]]:
     """Audio files and other files below a folder, hidden ones aside."""
 
     def unreadable(error: OSError) -> None:
@@ -89,7 +89,7 @@ def _walk(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def list_kaldi(folder: Path, data: ConfigDict) -> Sheet:
-    """Utterances, with a column for each `spk2NAME` and `utt2NAME` file."""
+    """Utterances, with a column for each `spk2NAME` and `utt2NAME` file, and for `text`."""
     problems: list[str] = []
 
     def pairs(name: str) -> dict[str, tuple[str, str]]:
@@ -115,6 +115,8 @@ def list_kaldi(folder: Path, data: ConfigDict) -> Sheet:
         for path in sorted([*folder.glob("spk2*"), *folder.glob("utt2*")])
         if not path.suffix and path.name not in ("spk2utt", "utt2spk")
     }
+    if (folder / "text").is_file():
+        extras["utt2text"] = pairs("text")
     rows, origins = [], []
     for utterance, (segment, origin) in segments.items():
         source, start, end = [*segment.split(), "?!", "?!", "?!"][:3]

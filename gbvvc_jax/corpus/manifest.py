@@ -71,7 +71,10 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     recordings = _named(_without_repeats(recordings, sheet, labelled))
     others = [name for name in sheet.table.column_names if name not in (column, *bounds)]
     subjects = people.with_covariates(sheet, others)
-    return Manifest(subjects, tuple(recordings), tuple(sheet.notes), tuple(sheet.problems))
+    row_at = {sheet.where(row): row for row in range(len(sheet))}
+    rows = [row_at[recording.origin] for recording in recordings]
+    columns = {name: tuple(sheet.text(name)[rows]) for name in others if name != people.subject_column}
+    return Manifest(subjects, tuple(recordings), tuple(sheet.notes), tuple(sheet.problems), columns=columns)
 
 
 def audio_column(sheet: Sheet) -> str | None:

@@ -47,6 +47,8 @@ class Manifest:
     problems: tuple[str, ...] = ()  # extraction adds its own and refuses them all at once
     synthetic: bool = False
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
+    # Column -> text per recording, but for paths, bounds and subjects.
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from gbvvc_jax.features.inventory import Inventory, length, place, subject_diges
 from gbvvc_jax.features.subject import REPEATED, SHORT, SILENT, Extractor, Outcome, feature_set
 from gbvvc_jax.features.threads import cores, thread_pool
 
-__all__ = ["extract", "feature_settings", "features_config", "subject_digests"]
+__all__ = ["check_audio", "extract", "feature_settings", "features_config", "subject_digests"]
 
 # Raise it with any change to the rows that given audio yields: stores and models then know.
 REVISION = 1
@@ -75,6 +75,15 @@ def extract(manifest: Manifest, features: ConfigDict, store: Path | None) -> Cor
             for stale in {*(store / stores.CACHE).iterdir()} - {*caches, store / stores.CACHE / "files.json"}:
                 stale.unlink()
     return corpus
+
+
+def check_audio(manifest: Manifest) -> list[Outcome]:
+    """Decode every recording, and refuse what `extract` would. No rows are computed."""
+    inventory = inventories.take_inventory(manifest, None)
+    parts = _gather(manifest, inventory, {}, [None] * len(manifest.subjects.ids), doomed=True)
+    outcomes = [outcome for part in parts for outcome in part.outcomes]
+    refuse([*manifest.problems, *_problems(manifest, outcomes)])
+    return outcomes
 
 
 def _gather(

@@ -1,5 +1,6 @@
 """One subject's recordings to rows. Nothing here sees another subject's audio."""
 
+import importlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor
@@ -42,13 +43,7 @@ class Outcome:
 
 def feature_set(name: str) -> ModuleType:
     """A module with `NAMES` and `rows(blocks)`."""
-    if name == "egemaps":
-        from gbvvc_jax.features import egemaps
-
-        return egemaps
-    from gbvvc_jax.features import descriptors
-
-    return descriptors
+    return importlib.import_module(f"gbvvc_jax.features.{'descriptors' if name == 'paper' else name}")
 
 
 @dataclass

@@ -85,15 +85,16 @@ class Discriminant(NamedTuple):
     def project(self, rows: Floats, group: int) -> Floats:
         return (rows - self.centres.get(group, self.centres[-1])) @ self.axes
 
-    def lda(self, enrolled: Floats, _: Ints, tested: Floats) -> Floats:
+    def lda(self, enrolled: Floats, _: Ints, tested: Floats, __: float = 1) -> Floats:
         """Cosine, with each axis weighted by the speaker's share in it."""
         weight = np.sqrt(self.between / (self.between + 1))
         return cosine(enrolled * weight, tested * weight)
 
-    def plda(self, enrolled: Floats, recordings: Ints, tested: Floats) -> Floats:
-        """The two-covariance model's log-likelihood ratio, each enrolment being a mean of `recordings`."""
+    def plda(self, enrolled: Floats, recordings: Ints, tested: Floats, pooled: float = 1) -> Floats:
+        """Two-covariance log-likelihood ratios. Enrolments are means of `recordings`, tests of `pooled`."""
         trust = self.between / (self.between + 1 / recordings[:, None])
-        expected, variance, total = trust * enrolled, 1 + self.between * (1 - trust), 1 + self.between
+        expected, noise = trust * enrolled, 1 / pooled
+        variance, total = noise + self.between * (1 - trust), noise + self.between
         constant = (np.log(total / variance) - expected**2 / variance).sum(1, keepdims=True)
         return (constant + (1 / total - 1 / variance) @ (tested**2).T) / 2 + (expected / variance) @ tested.T
 

@@ -9,7 +9,8 @@ from gbvvc_jax.privacy.backends import ATTACKERS, cosine, fit_discriminant, fron
 from gbvvc_jax.privacy.metrics import Floats, Ints
 
 # What is tested, and against what.
-KINDS = ("second_to_speaker", "recording_to_speaker", "second_to_second", "recording_to_recording")
+AGAINST_SPEAKERS = ("second_to_speaker", "recording_to_speaker", "speaker_to_speaker")
+KINDS = (*AGAINST_SPEAKERS, "second_to_second", "recording_to_recording")
 PANEL = 10, 100  # bounds on the most speakers who are all compared with each other
 TESTS_EACH = 16  # panels shrink to leave each speaker as many
 MOST_TRAINING_ROWS = 20_000
@@ -88,13 +89,15 @@ def score_trials(
             )
             for kind, random in draws.items():
                 unit, _, target = kind.partition("_to_")
-                most = trials_each / (2 * len(panel))
+                most, pooled = trials_each / (2 * len(panel)), unit == "speaker"
+                unit = "recording" if pooled else unit
                 if target == "speaker":
                     enrolled = known[unit].averaged(known[unit].speaker)
                 else:
                     most **= 0.5
                     enrolled = known[unit].some(most, random)
-                tested = unknown[unit].some(most, random)
+                tested = unknown[unit]
+                tested = tested.averaged(tested.speaker) if pooled else tested.some(most, random)
                 scores = attackers.score(unit, enrolled, tested, group)
                 yield kind, Block(enrolled.speaker, tested.speaker, scores)
 
@@ -155,7 +158,7 @@ class _Attackers:
             ours, theirs = enrolled.views[name], tested.views[name]
             if fit := self.fits.get((unit, name)):
                 ours, theirs = fit.project(ours, group), fit.project(theirs, group)
-                exact = getattr(fit, back_end)(ours, enrolled.recordings, theirs)
+                exact = getattr(fit, back_end)(ours, enrolled.recordings, theirs, tested.recordings.mean())
             else:
                 exact = cosine(ours, theirs)
             scores[attacker] = exact.round(10)  # equal embeddings must tie, however they were summed

@@ -26,8 +26,26 @@ NO_GUARANTEE = (
     "These attackers give a lower bound on the risk. One with more speech, or a better model, will do "
     "better. No figure here makes an embedding anonymous."
 )
+HOW_INVERTED = (
+    "An attacker holds clear and protected recordings of other speakers, and rotates the protected "
+    "embeddings back: Procrustes with pairs of recordings, Wasserstein-Procrustes without. Regression "
+    "uses pairs, and may also stretch. An oracle "
+    "fits on the tested recordings themselves, so it succeeds on noise too when they are few. ACC is how "
+    "often the nearest inverted recording has the clear one's speaker."
+)
 NEAR_GUESSING, EASY = 0.45, 0.15  # EER
 DOUBTFUL, LINKED = 0.3, 0.5  # linkability, which can show a leak that the EER misses
+
+
+def verdict(errors: Sequence[Sequence[float]], links: Sequence[Sequence[float]]) -> str:
+    """From the EER and the linkability of each kind of trial, as value, low and high."""
+    if any(value <= EASY for value, *_ in errors):
+        return "Yes, easily."
+    if any(high < NEAR_GUESSING for *_, high in errors) or any(low > LINKED for _, low, _ in links):
+        return "Yes, in part."
+    if any(low < NEAR_GUESSING for _, low, _ in errors) or any(value > DOUBTFUL for value, *_ in links):
+        return "It cannot be ruled out."
+    return "Hardly, by these attackers."
 
 
 def privacy_finding(results: Figures) -> Finding:
@@ -36,18 +54,10 @@ def privacy_finding(results: Figures) -> Finding:
     if figures["reason"]:
         return Finding(QUESTION, f"Not measured, so assume that she can: {figures['reason']}.", "warning")
     kinds = [kind for kind in figures["trials"].values() if kind]
-    error, linked = min(kind["eer"] for kind in kinds), max(kind["d_sys"] for kind in kinds)
-    spans = [kind["intervals"] for kind in kinds]
-    if error <= EASY:
-        verdict = "Yes, easily."
-    elif any(span["eer"][1] < NEAR_GUESSING or span["d_sys"][0] > LINKED for span in spans):
-        verdict = "Yes, in part."
-    elif any(span["eer"][0] < NEAR_GUESSING for span in spans) or linked > DOUBTFUL:
-        verdict = "It cannot be ruled out."
-    else:
-        verdict = "Hardly, by these attackers."
+    errors, links = ([(kind[name], *kind["intervals"][name]) for kind in kinds] for name in ("eer", "d_sys"))
+    found, linked = verdict(errors, links), max(links)[0]
     answer = (
-        f"{verdict} On {'DAM' if last == 'dam' else 'these'} embeddings the strongest attacker errs on "
+        f"{found} On {'DAM' if last == 'dam' else 'these'} embeddings the strongest attacker errs on "
         f"{_number(figures['trials']['second_to_speaker'], 'eer')} of single rows"
         + (
             f" and {figures['eer_recording']:.1%} of whole recordings"
@@ -56,10 +66,12 @@ def privacy_finding(results: Figures) -> Finding:
         )
         + f", where 50% is guessing; linkability reaches {linked:.2f}."
     )
+    if pooled := figures["trials"].get("speaker_to_speaker"):
+        answer += f" If she can average half of a speaker's recordings, she errs on {pooled['eer']:.1%}."
     if first != last and not before["reason"]:
         source = "input features" if first == "input" else "clear embeddings"
         answer += f" On the {source} she errs on {before['eer']:.1%} of rows."
-    return Finding(QUESTION, answer, "good" if verdict.startswith("Hardly") else "warning")
+    return Finding(QUESTION, answer, "good" if found.startswith("Hardly") else "warning")
 
 
 def privacy_sections(results: Figures) -> list[Section]:
@@ -91,7 +103,7 @@ def verification_blocks(sets: Mapping[str, Figures], prefix: str) -> list[Block]
             f"{prefix}_scores",
             "Scores of single rows against enrolled speakers, by the attacker with the lowest EER. "
             "The less the two curves overlap, the more is revealed. The outer steps hold the tails.",
-            lambda figure: _draw_scores(figure, seconds),
+            lambda figure: draw_scores(figure, seconds),
             (9.0, 2.6),
         ),
         Table(f"{prefix}_attackers", "Every attacker on every kind of trial", header, attackers, folded=True),
@@ -121,6 +133,7 @@ def side_by_side(measured: Mapping[str, Figures]) -> list[list[Cell]]:
     lines = [
         ("EER, a row", "second_to_speaker", "eer"),
         ("EER, a recording", "recording_to_speaker", "eer"),
+        ("EER, half of her recordings averaged", "speaker_to_speaker", "eer"),
         ("EER, row against row", "second_to_second", "eer"),
         ("EER, recording against recording", "recording_to_recording", "eer"),
         ("Linkability, a row", "second_to_speaker", "d_sys"),
@@ -159,19 +172,12 @@ def inversion_rows(inversion: Figures) -> list[list[Cell]]:
 def inversion_blocks(inversion: Figures, prefix: str) -> list[Block]:
     if inversion["reason"]:
         return [Text(f"Inversion was not measured: {inversion['reason']}.", warning=True)]
-    how = (
-        "An attacker holds clear and protected recordings of other speakers, and rotates the protected "
-        "embeddings back: Procrustes with pairs of recordings, Wasserstein-Procrustes without. Regression "
-        "uses pairs, and may also stretch. An oracle "
-        "fits on the tested recordings themselves, so it succeeds on noise too when they are few. ACC is how "
-        "often the nearest inverted recording has the clear one's speaker."
-    )
     caption = (
         f"{inversion['recordings']:,} recordings of {inversion['speakers']:,} speakers. "
         f"ACC by chance is {inversion['chance_acc']:.1%}."
     )
     return [
-        Text(how),
+        Text(HOW_INVERTED),
         Table(f"{prefix}_inversion", caption, ("Attack", "ACC", "EER"), inversion_rows(inversion)),
     ]
 
@@ -203,7 +209,7 @@ def _bottleneck(given: Figures | None) -> Sequence[Block]:
     return [Text(text.format(**given))]
 
 
-def _draw_scores(figure: "Figure", sets: Mapping[str, Figures]) -> None:
+def draw_scores(figure: "Figure", sets: Mapping[str, Figures]) -> None:
     panels = figure.subplots(1, len(sets), squeeze=False)[0]
     for axes, (title, trials) in zip(panels, sets.items(), strict=True):
         shares = trials["histogram"]

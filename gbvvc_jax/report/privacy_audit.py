@@ -45,17 +45,28 @@ def audit_files(output: Path) -> AuditFiles:
     """`output` is a folder, or names the JSON file or the page. Only an earlier audit is replaced."""
     if output.is_dir() or output.suffix.lower() not in (".json", ".html", ".csv"):
         output /= "audit.json"
+    return own_files(output, "audited", "--output")
+
+
+def own_files(output: Path, mark: str, flag: str) -> AuditFiles:
+    """Named like `output`. They may exist only if the JSON file has the key `mark`."""
     paths = AuditFiles(*(output.with_suffix(suffix) for suffix in (".json", ".speakers.csv", ".html")))
     taken = [path for path in paths if path.exists()]
-    if taken and not (paths.figures.is_file() and b'"audited"' in paths.figures.read_bytes()):
-        raise InputError(f"the audit would overwrite {taken[0]}: give another --output")
+    if taken and not (paths.figures.is_file() and f'"{mark}"'.encode() in paths.figures.read_bytes()):
+        raise InputError(f"this would overwrite {taken[0]}: give another {flag}")
     return paths
 
 
-def write_audit(report: AuditReport, paths: AuditFiles, aliased: bool = True) -> None:
-    figures, speakers = report
+def write_figures(
+    figures: Mapping[str, Any], speakers: Sequence[Mapping[str, Any]], paths: AuditFiles
+) -> None:
     files.write_json(paths.figures, {"format_version": FORMAT_VERSION, **figures})
     files.write_csv(paths.speakers, list(speakers[0]), (list(line.values()) for line in speakers))
+
+
+def write_audit(report: AuditReport, paths: AuditFiles, aliased: bool = True) -> None:
+    figures = report.figures
+    write_figures(*report, paths)
     from gbvvc_jax.report.page import write_page  # only now: a GPU host may be unable to draw
 
     top: list[Block] = [privacy.privacy_finding(figures), *map(Text, figures["notes"])]

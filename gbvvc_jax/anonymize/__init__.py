@@ -1,0 +1,1 @@
+"""Waveform to waveform: the same words in another voice."""

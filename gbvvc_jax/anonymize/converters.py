@@ -1,0 +1,122 @@
+"""The two ways to change a piece of speech: voice conversion, and McAdams."""
+
+import hashlib
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from ml_collections import ConfigDict
+
+from gbvvc_jax import runtime
+from gbvvc_jax.anonymize import decoder, mcadams, melody, shaping, vocoder, voice
+from gbvvc_jax.anonymize.key import digest
+from gbvvc_jax.anonymize.selection import Pool, Target
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.audio import Samples
+from gbvvc_jax.features.pretrained import model_file, optional
+from gbvvc_jax.features.recognizer import load_recognizer
+from gbvvc_jax.fields.anonymization import CONVERSION, FIELDS
+
+# Raise it with any change to the sound: outputs are then not resumed, and voices are trained again.
+REVISION = 1
+
+
+class McAdams:
+    def __init__(self) -> None:
+        self.identity: dict[str, Any] = {"anonymize.method": "mcadams", "release": REVISION}
+
+    def check_apart_from(self, digests: Collection[str]) -> None:
+        """It has no target."""
+
+    def prepare(self) -> None:
+        """It has no model."""
+
+    def choose(self, _: Callable[[], Samples], random: np.random.Generator) -> Target:
+        alpha = random.uniform(*mcadams.ALPHAS)
+        return Target(f"alpha {int(10 * alpha) / 10} to {int(10 * alpha + 1) / 10}", (alpha,))
+
+    def __call__(self, samples: Samples, target: Target, _: np.random.Generator) -> Samples:
+        return mcadams.mcadams(samples, *target.vector)
+
+
+class VoiceConverter:
+    def __init__(self, config: ConfigDict, target: Path) -> None:
+        self._settings, self._runtime = config.anonymize, config.runtime
+        for library in ("pyworld", "safetensors"):
+            optional(library)
+        self._target = voice.open_target(target)
+        if self._settings.selection != "constant" and len(self._target.manifest.subjects.ids) < 2:
+            raise InputError(
+                f"anonymize.selection={self._settings.selection} needs a pool: give --target a folder "
+                "with a folder for each voice"
+            )
+        with model_file(self._settings.model, "model.safetensors").open("rb") as file:
+            model = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        self._recipe = {name: self._settings[name] for name in ("bottleneck", "codes", "epsilon")}
+        self._recipe |= {"model": model, "release": REVISION}
+        owners = [recording.subject for recording in self._target.manifest.recordings]
+        self.identity = {
+            **{f"anonymize.{name}": self._settings[name] for name in ("method", *CONVERSION)},
+            **{
+                "anonymize.model": model,
+                "target": digest([owners, self._target.digests]),
+                "release": REVISION,
+            },
+        }
+        self._arrays: decoder.Arrays = {}
+
+    def check_apart_from(self, digests: Collection[str]) -> None:
+        if shared := [
+            recording.path
+            for recording, own in zip(self._target.manifest.recordings, self._target.digests, strict=True)
+            if own in digests
+        ]:
+            raise InputError(f"--target: {shared[0]} is in the corpus, and the target's voice is published")
+
+    def prepare(self) -> None:
+        """Load the model, and load or train the decoder."""
+        if not self._arrays:
+            runtime.start(self._runtime)
+            self._recognizer = load_recognizer(self._settings.model)
+            self._arrays = voice.trained(self._target, self._recognizer, self._recipe)
+            self._pool = Pool(self._target.manifest.subjects.ids, self._arrays["vectors"])
+
+    def choose(self, first_piece: Callable[[], Samples], random: np.random.Generator) -> Target:
+        def source() -> vocoder.Floats:
+            f0 = vocoder.pitch(samples := first_piece())
+            return shaping.voice_vector(f0, vocoder.analyse(samples, f0))
+
+        return self._pool.choose(self._settings.selection, source, random)
+
+    def __call__(self, samples: Samples, target: Target, random: np.random.Generator) -> Samples:
+        """`samples` are whole steps of 20 ms."""
+        if not np.ptp(samples):
+            return np.zeros_like(samples)
+        samples = (samples - samples.mean()) / np.ptp(samples)
+        wanted = shaping.split_vector(np.array(target.vector))
+        decoded = decoder.decode(
+            self._arrays, decoder.listen(self._recognizer, samples), self._recipe, random
+        )
+        f0 = vocoder.pitch(samples)[: len(decoded)]
+        f0 = melody.transform(f0, wanted.pitch, wanted.pitch_spread, self._settings, random)
+        return vocoder.synthesize(*shaping.shaped(decoded, f0, wanted, self._settings.scatter, random))
+
+
+Converter = McAdams | VoiceConverter
+
+
+def open_converter(config: ConfigDict, target: Path | None) -> Converter:
+    """A setting that would have no effect is refused: it must not seem to protect."""
+    settings = config.anonymize
+    for name, needs in CONVERSION.items():
+        if settings[name] != FIELDS[f"anonymize.{name}"].default:
+            for other, value in {"method": "convert", **needs}.items():
+                if settings[other] != value:
+                    raise InputError(f"anonymize.{name} applies only with anonymize.{other}={value}")
+    if settings.method == "mcadams":
+        return McAdams()
+    if not target:
+        raise InputError("give --target=PATH: a minute or more of the voice that everybody will get")
+    return VoiceConverter(config, target)

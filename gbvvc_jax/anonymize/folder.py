@@ -1,0 +1,110 @@
+"""The output folder: where it may lie, what it may hold, and how its files are written."""
+
+import re
+import wave
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from gbvvc_jax import files
+from gbvvc_jax.anonymize.key import Key
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.sheet import key as spelling
+from gbvvc_jax.corpus.types import Manifest
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.audio import RATE, Samples
+
+MANIFEST = "manifest.csv"  # written last: the folder is finished
+OWN_COLUMNS = ("path", "subject", "condition")
+
+
+def check_places(output: Path, key: Path, inputs: Iterable[Path]) -> None:
+    """Nothing is written into the input, and no input or key ends up in what is shared."""
+    if key.is_relative_to(output) or key.is_dir():
+        raise InputError(f"anonymize.key must name a file outside the output folder, not {key}")
+    if output.exists() and not output.is_dir():
+        raise InputError(f"--output must name a folder, and {output} is a file")
+    for given in map(Path.resolve, inputs):
+        if given.is_relative_to(output):
+            raise InputError(f"the output folder holds the input {given}: choose another")
+        for path in (output, key):
+            if path.is_relative_to(given):
+                raise InputError(f"{path} would be written into the input {given}: choose a place outside it")
+
+
+@contextmanager
+def claimed(key: Path) -> Iterator[None]:
+    key.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(key.with_name(f".{key.name}.lock"), mode=0o600).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"another process is anonymizing with the key {key}") from None
+    with held:
+        yield
+
+
+def tidy(output: Path, key: Key | None) -> None:
+    """Remove half-written files, and refuse a folder that holds anything which `key` did not plan."""
+    ours = {MANIFEST, *(name for each in key.entries for name in (each.output, each.alias))} if key else set()
+    partial = re.compile(rf"\.([^/]+)\.[^./]+{re.escape(files.PARTIAL_SUFFIX)}$")
+    foreign = []
+    for path in sorted(output.rglob("*") if key else output.glob("*")):
+        name = path.relative_to(output).as_posix()
+        if partial.sub(r"\1", name) not in ours:
+            foreign.append(name)
+        elif name not in ours:
+            path.unlink()
+    if foreign:
+        why = "that the key does not list" if key else "and there is no key to go on with"
+        raise InputError(f"{output} holds {listed(foreign, 3)} {why}: choose an empty folder")
+
+
+def kept_columns(manifest: Manifest, keep: Sequence[str]) -> dict[str, list[str]]:
+    """Text per recording, of the manifest's columns or of those of the table of subjects."""
+    owners = [recording.subject for recording in manifest.recordings]
+    known = {name: [cells[n] for n in owners] for name, cells in manifest.subjects.covariates.items()}
+    known |= {name: list(cells) for name, cells in manifest.columns.items()}
+    names = {spelling(name): name for name in known if spelling(name) not in OWN_COLUMNS}
+    kept = {}
+    for wanted in filter(None, map(str.strip, keep)):
+        if spelling(wanted) == "condition" and any(manifest.subjects.labels):
+            continue
+        if not (name := names.get(spelling(wanted))):
+            others = listed(list(names.values())) or "none"
+            raise InputError(f"--keep: {wanted!r} is not among the columns that can be kept: {others}")
+        if _names_originals(known[name], manifest):
+            raise InputError(f"--keep: {name!r} holds the subjects' IDs or the files' names")
+        kept[name] = known[name]
+    return kept
+
+
+def _names_originals(cells: Sequence[str], manifest: Manifest) -> bool:
+    """Whether most filled cells hold their subject's ID or their file's name, as a word of its own."""
+
+    def words(text: str) -> str:
+        return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
+
+    named = [
+        any(words(name) in words(cell) for name in (manifest.subjects.ids[each.subject], each.path.stem))
+        for cell, each in zip(cells, manifest.recordings, strict=True)
+        if cell
+    ]
+    return 2 * sum(named) > len(named)
+
+
+def write_audio(path: Path, pieces: Iterable[Samples]) -> None:
+    """A bare WAV file, which has no place for a tag."""
+    with files.replacing(path, "wb") as file, wave.open(file, "wb") as sound:
+        sound.setparams((1, 2, RATE, 0, "NONE", ""))
+        for piece in pieces:
+            sound.writeframes(np.round(32767 * piece.clip(-1, 1)).astype(np.int16).tobytes())
+
+
+def write_manifest(output: Path, key: Key, columns: dict[str, list[str]]) -> None:
+    """In the order of the random names."""
+    paths, aliases = [entry.output for entry in key.entries], [entry.alias for entry in key.entries]
+    rows = zip(paths, aliases, *columns.values(), strict=True)
+    files.write_csv(output / MANIFEST, ["path", "subject", *columns], sorted(rows))

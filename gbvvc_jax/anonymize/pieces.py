@@ -1,0 +1,56 @@
+"""Recordings of any length as pieces of a few seconds, worked on by all cores in constant memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gbvvc_jax.corpus.types import Recording
+from gbvvc_jax.features import audio
+from gbvvc_jax.features.audio import RATE, Samples
+from gbvvc_jax.features.threads import cores, thread_pool
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+STEP = RATE // 50
+LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps
+
+
+def blocks(recording: Recording) -> Iterator[Samples]:
+    rate = audio.read_header(recording.path)[1]
+    return audio.resample(audio.decode(recording, rate), rate)
+
+
+def clips(recording: Recording) -> Iterator[Samples]:
+    """Stretches of 16 s, which the anonymized recording has at the same places. A short end is left out."""
+    for number, block in enumerate(blocks(recording)):
+        if not number or len(block) >= SHORTEST_END * STEP:
+            yield block[: len(block) // STEP * STEP]
+
+
+def pieces(recording: Recording) -> Iterator[Samples]:
+    """Up to 15 s each, cut in the quietest fifth of a second."""
+    held = np.zeros(0, np.float32)
+    for block in blocks(recording):
+        held = np.concatenate([held, block])
+        while len(held) > LONGEST * STEP:
+            power = held[SHORTEST_CUT * STEP : (LONGEST - SHORTEST_END) * STEP].reshape(-1, STEP).var(1)
+            cut = (SHORTEST_CUT + np.convolve(power, np.ones(PAUSE), "valid").argmin() + PAUSE // 2) * STEP
+            yield held[:cut]
+            held = held[cut:]
+    yield held
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, reading only a little ahead."""
+    with threadpool_limits(1, "blas"), thread_pool(cores()) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * cores():
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

@@ -1,0 +1,83 @@
+"""Word errors before and after, on a sample of the recordings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+from ml_collections import ConfigDict
+
+from gbvvc_jax import files, terminal
+from gbvvc_jax.anonymize.pieces import pieces
+from gbvvc_jax.anonymize.utility import word_errors, words
+from gbvvc_jax.anonymize.whisper import BATCH, Whisper
+from gbvvc_jax.corpus.sheet import key
+from gbvvc_jax.corpus.types import Manifest, Recording
+from gbvvc_jax.features.audio import Samples
+from gbvvc_jax.privacy.metrics import Ints
+from gbvvc_jax.privacy.trials import places
+
+FORMAT_VERSION = 1
+TEXT = ("text", "transcript", "transcription", "sentence")
+
+
+class Errors(NamedTuple):
+    """Counts for each recording that was transcribed."""
+
+    recording: Ints  # position in the manifest
+    words: Ints
+    clear: Ints | None  # None where the clear audio's transcript is the reference
+    anonymized: Ints
+
+
+class Transcriber:
+    """Keeps each piece's transcript in `path`, so none is made twice."""
+
+    def __init__(self, settings: ConfigDict, path: Path) -> None:
+        self._whisper, self._path = Whisper(settings.whisper, settings.language), path
+        self._judge = f"{settings.whisper} {settings.language}"
+        self._known = files.read_versioned_json(path, FORMAT_VERSION)["texts"] if path.exists() else {}
+
+    def __call__(self, recordings: Sequence[Recording], title: str) -> list[str]:
+        waiting: dict[str, Samples] = {}
+        names: list[list[str]] = []
+        with terminal.progress(title, len(recordings)) as advance:
+            for recording in recordings:
+                names.append([])
+                for piece in pieces(recording):
+                    names[-1].append(name := f"{self._judge} {xxhash.xxh3_128_hexdigest(piece.tobytes())}")
+                    if name not in self._known:
+                        waiting[name] = piece
+                    if len(waiting) == BATCH:
+                        self._transcribe(waiting)
+                advance(1)
+            self._transcribe(waiting)
+        return [" ".join(self._known[name] for name in own) for own in names]
+
+    def _transcribe(self, waiting: dict[str, Samples]) -> None:
+        if waiting:
+            self._known |= zip(waiting, self._whisper([*waiting.values()]), strict=True)
+            files.write_json(self._path, {"format_version": FORMAT_VERSION, "texts": self._known})
+            waiting.clear()
+
+
+def count_errors(
+    clear: Manifest, anonymized: Manifest, clips: Ints, most: int, transcribe: Transcriber
+) -> Errors:
+    """Recordings are taken from each subject in turn, until they have `most` clips between them."""
+    texts = next((cells for name, cells in clear.columns.items() if key(name) in TEXT and any(cells)), None)
+    owners = np.array([recording.subject for recording in clear.recordings])
+    chosen = np.flatnonzero([bool(words(text)) for text in texts]) if texts else np.arange(len(owners))
+    shuffled = np.random.default_rng(0).random(len(chosen))
+    chosen = chosen[np.lexsort((shuffled, places(owners[chosen], shuffled)))]
+    chosen = np.sort(chosen[np.cumsum(clips[chosen]) - clips[chosen] < most])
+    before, after = (
+        transcribe([manifest.recordings[n] for n in chosen], f"Transcribing the {name} audio")
+        for name, manifest in (("clear", clear), ("anonymized", anonymized))
+    )
+    said = [texts[n] for n in chosen] if texts else before
+    (lost, count), (lost_after, _) = (
+        np.array([*map(word_errors, said, heard)], int).reshape(-1, 2).T for heard in (before, after)
+    )
+    return Errors(chosen, count, lost if texts else None, lost_after)

@@ -1,0 +1,39 @@
+"""What conversion kept: the words, and the melody."""
+
+import re
+import unicodedata
+
+import numpy as np
+from scipy import fft
+
+from gbvvc_jax.anonymize.vocoder import Floats
+
+PITCH_RANGE = 75, 500
+
+
+def words(text: str) -> list[str]:
+    """Without case and punctuation. Numerals and contractions are not spelt out."""
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return re.findall(r"[^\W_]+(?:'[^\W_]+)*", plain)
+
+
+def word_errors(reference: str, heard: str) -> tuple[int, int]:
+    """The fewest substitutions, deletions and insertions, and the number of reference words."""
+    said, found = words(reference), np.array(words(heard), str)
+    costs = steps = np.arange(len(found) + 1)
+    for count, word in enumerate(said, 1):
+        costs = np.append(count, np.minimum(costs[1:] + 1, costs[:-1] + (found != word)))
+        costs = np.minimum.accumulate(costs - steps) + steps
+    return int(costs[-1]), len(said)
+
+
+def pitch_correlation(clear: Floats, converted: Floats, voiced_only: bool = False) -> float:
+    """VoicePrivacy's, in which the zeros of unvoiced frames count; they flatter it. Undefined is 0."""
+    length = max(len(clear), len(converted))
+    places = np.linspace(0, 1, length)
+    tracks = (np.interp(places, np.linspace(0, 1, len(f0)), f0) for f0 in (clear, converted))
+    a, b = (np.where((f0 >= PITCH_RANGE[0]) & (f0 <= PITCH_RANGE[1]), f0, 0) for f0 in tracks)
+    b = np.roll(b, fft.irfft(fft.rfft(a) * fft.rfft(b).conj(), length).argmax())
+    if voiced_only:
+        a, b = a[a * b > 0], b[a * b > 0]
+    return float(np.corrcoef(a, b)[0, 1]) if len(a) > 2 and np.ptp(a) and np.ptp(b) else 0.0

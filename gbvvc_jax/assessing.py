@@ -1,0 +1,197 @@
+"""What anonymization hid and what it kept: attackers, words, melody and the condition."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from gbvvc_jax import experiment, files, runtime, terminal
+from gbvvc_jax.anonymize import attacks, pieces
+from gbvvc_jax.anonymize.folder import MANIFEST
+from gbvvc_jax.anonymize.key import Key, digest, key_path, read_key
+from gbvvc_jax.anonymize.outside import read_outside
+from gbvvc_jax.anonymize.selection import Target
+from gbvvc_jax.anonymize.transcripts import Errors, Transcriber, count_errors
+from gbvvc_jax.anonymize.utility import pitch_correlation
+from gbvvc_jax.anonymize.verifier import Heard, hear
+from gbvvc_jax.anonymizing import Clear, open_manifest, usable
+from gbvvc_jax.comparing import compare
+from gbvvc_jax.config import flatten, load_config
+from gbvvc_jax.corpus.checks import class_problems
+from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.types import Manifest
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.extract import extract
+from gbvvc_jax.features.pretrained import optional
+from gbvvc_jax.privacy.metrics import Ints
+from gbvvc_jax.report.assessment import Assessment, assessment_files, write_assessment
+from gbvvc_jax.run_privacy import groups
+
+
+def assess(
+    data: str | Path,
+    anonymized: str | Path,
+    workdir: str | Path,
+    embeddings: Sequence[str | Path] = (),
+    config: str | Path | ConfigDict = "fast",
+    changes: dict | None = None,
+) -> Assessment:
+    """`gbvvc assess`. Outputs of one corpus that share a `workdir` share the work on the clear audio."""
+    settings = load_config(config, {**(changes or {}), "data.path": data})
+    output, work = (Path(each).expanduser().resolve() for each in (anonymized, workdir))
+    if work.is_relative_to(output):
+        raise InputError("the workdir leads back to the originals: choose one outside the anonymized folder")
+    if len(embeddings) not in (0, 2):
+        raise InputError("--embeddings takes two tables: CLEAR,ANONYMIZED")
+    optional("pyworld")
+    paths, key = assessment_files(work, output.name), _finished_key(output, settings)
+    clear = usable(open_manifest(settings))
+    before, after = clear.manifest, _anonymized(clear, key, output)
+    within, group = groups(before.subjects, settings.audit.within)
+    outside = [
+        read_outside(Path(path).expanduser(), manifest.recordings)
+        for path, manifest in zip(embeddings, (before, after), strict=False)
+    ]
+    if outside and outside[0].shape != outside[1].shape:
+        raise InputError("--embeddings: the two tables must have one width")
+    runtime.start(settings.runtime)
+    if not work.exists():
+        files.private_folder(work)
+    transcriber = settings.assess.transcribed and Transcriber(settings.assess, work / "transcripts.json")
+    condition = _condition(settings, work, before, after, [clear.digest, key.secret])
+
+    heard = [_listen(manifest, name) for name, manifest in (("clear", before), ("anonymized", after))]
+    counts = np.array([*map(len, heard[0])])
+    if changed := [key.entries[n].output for n, own in enumerate(heard[1]) if len(own) != counts[n]]:
+        raise InputError(f"{output} was changed after it was written: {listed(changed, 3)}")
+    targets = [Target(name, tuple(vector)) for name, vector in key.targets]
+    clips = _clips(before, key, counts, group)
+    terminal.say("Attacking")
+    flat = ([clip for own in recordings for clip in own] for recordings in heard)
+    attacked = attacks.attack(
+        clips, next(flat), next(flat), targets, (outside[0], outside[1]) if outside else None
+    )
+    errors = transcriber and count_errors(before, after, counts, settings.assess.transcribed, transcriber)
+
+    owners = np.array([recording.subject for recording in before.recordings])
+    voices = np.array([targets[entry.target].name for entry in key.entries])
+    for name, own in attacked.figures.get("by_target", {}).items():
+        own["wer"] = _rates(errors, voices == name)["anonymized"]
+    aliases = {entry.subject: entry.alias for entry in key.entries}
+    speakers = [
+        {"subject": subject, "alias": aliases[subject], "eer": None, "linkability": None}
+        | attacked.speakers.get(number, {})
+        | {f"wer_{name}": rate for name, rate in _rates(errors, owners == number).items()}
+        for number, subject in enumerate(before.subjects.ids)
+        if subject in aliases
+    ]
+    speakers.sort(key=lambda line: (line["eer"] is None, line["eer"], line["alias"]))
+    figures = {
+        "assessed": {name: value for name, value in key.made_from.items() if name not in _PRIVATE},
+        "recordings": len(owners),
+        "privacy": attacked.figures | {"within": within},
+        "words": _words(errors, settings.assess.whisper),
+        "pitch": _pitch(*heard),
+        "condition": condition,
+    }
+    result = Assessment(figures, speakers)
+    write_assessment(result, paths)
+    return result
+
+
+_PRIVATE = ("audio", "target", "anonymize.seed", "anonymize.model")
+
+
+def _finished_key(output: Path, settings: ConfigDict) -> Key:
+    path = key_path(output, settings.anonymize.key)
+    if not (output / MANIFEST).is_file():
+        raise InputError(f"{output} has no {MANIFEST}: give a finished output of `gbvvc anonymize`")
+    if not path.is_file():
+        raise InputError(f"there is no key at {path}: give its place as anonymize.key")
+    return read_key(path)
+
+
+def _anonymized(clear: Clear, key: Key, output: Path) -> Manifest:
+    """The output under the clear corpus's names, so that both get the same folds and trials."""
+    if key.made_from.get("audio") != clear.digest:
+        raise InputError(f"{output} was made from other audio or subjects: give the corpus as it was then")
+    if missing := [entry.output for entry in key.entries if not (output / entry.output).is_file()]:
+        raise InputError(f"{output} lacks {listed(missing, 3)}: `gbvvc anonymize` writes them again")
+    recordings = (
+        replace(recording, path=output / entry.output, start=0.0, end=None)
+        for recording, entry in zip(clear.manifest.recordings, key.entries, strict=True)
+    )
+    return replace(clear.manifest, recordings=tuple(recordings))
+
+
+def _listen(manifest: Manifest, name: str) -> list[list[Heard]]:
+    """Each recording's clips."""
+    heard = []
+    with terminal.progress(f"Listening to the {name} audio", len(manifest.recordings)) as advance:
+        for own in pieces.in_parallel(lambda each: [*map(hear, pieces.clips(each))], manifest.recordings):
+            heard.append(own)
+            advance(1)
+    return heard
+
+
+def _clips(manifest: Manifest, key: Key, counts: Ints, group: Ints) -> attacks.Clips:
+    """A file is a session. If a subject has only one, each of its clips must stand for one."""
+    recording = np.repeat(np.arange(len(counts)), counts)
+    speaker = np.array([each.subject for each in manifest.recordings])[recording]
+    first: dict[tuple[int, Path], int] = {}
+    file = np.array([first.setdefault((e.subject, e.path), n) for n, e in enumerate(manifest.recordings)])
+    has_one = np.bincount([subject for subject, _ in first]) == 1
+    session = np.where(has_one[speaker], np.arange(len(speaker)), file[recording])
+    target = np.array([entry.target for entry in key.entries])[recording]
+    return attacks.Clips(recording, speaker, session, group[speaker], target)
+
+
+def _rates(errors: Errors | None, among: Any) -> dict[str, float | None]:
+    """Word error rates of the recordings that `among` marks."""
+    if not errors or not (words := errors.words[own := among[errors.recording]].sum()):
+        return {"clear": None, "anonymized": None}
+    clear = None if errors.clear is None else float(errors.clear[own].sum() / words)
+    return {"clear": clear, "anonymized": float(errors.anonymized[own].sum() / words)}
+
+
+def _words(errors: Errors | None, model: str) -> dict[str, Any] | None:
+    if not errors or not errors.words.sum():
+        return None
+    rates = _rates(errors, np.ones(errors.recording.max() + 1, bool))
+    counts = {"recordings": len(errors.words), "words": int(errors.words.sum())}
+    return {"whisper": Path(model).name, **counts, **rates}
+
+
+def _pitch(clear: Sequence[Sequence[Heard]], anonymized: Sequence[Sequence[Heard]]) -> dict[str, float]:
+    pairs = [(a.f0, b.f0) for own in zip(clear, anonymized, strict=True) for a, b in zip(*own, strict=True)]
+    return {
+        name: float(np.mean([pitch_correlation(*pair, voiced_only) for pair in pairs]))
+        for name, voiced_only in (("correlation", False), ("voiced_correlation", True))
+    }
+
+
+def _condition(
+    settings: ConfigDict, work: Path, clear: Manifest, anonymized: Manifest, identities: Sequence[str]
+) -> dict[str, Any] | None:
+    """DAM's figures on each corpus, trained on it with the same folds, and their paired difference."""
+    if not settings.assess.condition or class_problems(clear.subjects):
+        return None
+    ignored = ("anonymize.", "assess.", "runtime.", "data.path", "data.subjects")
+    recipe = [(name, value) for name, value in flatten(settings).items() if not name.startswith(ignored)]
+    runs = []
+    for name, manifest, identity in zip(
+        ("clear", "anonymized"), (clear, anonymized), identities, strict=True
+    ):
+        terminal.say(f"Studying the condition in the {name} audio")
+        runs.append(work / f"{name}-{digest([identity, clear.subjects.labels, recipe])[:12]}")
+        experiment.run(settings, runs[-1], extract(manifest, settings.features, None))
+    first, second = compare(*runs)
+    figures = {
+        name: {figure: run["dam"].get(figure) for figure in ("auc", "balanced_accuracy")}
+        | {"run": run["name"]}
+        for name, run in (("clear", first), ("anonymized", second))
+    }
+    return figures | {"change": second["gain"], "notes": second["notes"]}
