@@ -29,6 +29,7 @@ from gbvvc_jax.features.pretrained import optional
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.report.assessment import Assessment, assessment_files, write_assessment
 from gbvvc_jax.run_privacy import groups
+from gbvvc_jax.workdir import Workdir
 
 
 def assess(
@@ -185,9 +186,10 @@ def _condition(
     for name, manifest, identity in zip(
         ("clear", "anonymized"), (clear, anonymized), identities, strict=True
     ):
-        terminal.say(f"Studying the condition in the {name} audio")
         runs.append(work / f"{name}-{digest([identity, clear.subjects.labels, recipe])[:12]}")
-        experiment.run(settings, runs[-1], extract(manifest, settings.features, None))
+        if not Workdir(runs[-1]).is_finished(settings):
+            terminal.say(f"Studying the condition in the {name} audio")
+            experiment.run(settings, runs[-1], extract(manifest, settings.features, None))
     first, second = compare(*runs)
     figures = {
         name: {figure: run["dam"].get(figure) for figure in ("auc", "balanced_accuracy")}

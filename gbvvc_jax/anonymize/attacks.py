@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbvvc_jax.anonymize.pieces import in_parallel
 from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.anonymize.verifier import Heard, Views, views
 from gbvvc_jax.privacy.backends import principal_axes
@@ -68,10 +69,9 @@ def attack(
             name: own for name, own in labelled(known | {"targets": vectors}, 1).items() if name != OUTSIDE
         }
         plans["informed"] = {name: Sets(own, own, own) for name, own in known.items()}
-    audits = {
-        attacker: {name: audit_embeddings(*sets, AGAINST_SPEAKERS) for name, sets in plan.items()}
-        for attacker, plan in plans.items()
-    }
+    tasks = (sets for plan in plans.values() for sets in plan.values())
+    done = iter([*in_parallel(lambda sets: audit_embeddings(*sets, AGAINST_SPEAKERS), tasks)])
+    audits = {attacker: {name: next(done) for name in plan} for attacker, plan in plans.items()}
     if reason := audits["clear"]["joined"].figures["reason"]:
         return Attacks({"reason": reason}, {})
     audits.setdefault("informed", audits["semi_informed"])  # one target leaves nothing more to know

@@ -56,7 +56,7 @@ def shaped(
     # Each sound gets its own fine structure, which carries much of a voice and little of the words.
     by_sound = np.tanh(z[:, :12] @ random.normal(size=(12, 24)) / 2) @ random.normal(size=(24, CEPSTRA)) / 4
     fineness = np.minimum(np.arange(CEPSTRA) / 20, 1) ** 1.5
-    z[:, :CEPSTRA] += scatter * (0.6 * fineness * by_sound + 0.1 * random.normal(size=CEPSTRA))
+    z[:, :CEPSTRA] += scatter * (0.6 * fineness * by_sound + 0.3 * random.normal(size=CEPSTRA))
     frames = voice.mean + LIVELINESS * voice.spread * z
     audible = ((level + SILENCE) / FADE).clip(0, 1)
     frames[:, 1:] *= audible[:, None]
@@ -69,7 +69,7 @@ def shaped(
     wander = scatter * (0.1 * random.normal() + 0.1 * drift)
     notes = voice.pitch + notes * np.exp(0.3 * scatter * random.normal()) + wander
     moved = at(
-        np.column_stack([frames, notes, voiced & (audible > 0)]), _retimed(speech, 0.1 * scatter, random)
+        np.column_stack([frames, notes, voiced & (audible > 0)]), _retimed(speech, 0.15 * scatter, random)
     )
     return np.exp(moved[:, -2]).clip(LOWEST_PITCH, HIGHEST_PITCH) * (moved[:, -1] > 0.5), moved[:, :-2]
 
@@ -89,4 +89,5 @@ def _retimed(speech: np.ndarray, amount: float, random: np.random.Generator) -> 
     if not spoken.all():
         lengths[~spoken] *= max(count - lengths[spoken].sum(), (~spoken).sum() / 4) / lengths[~spoken].sum()
     ends = np.cumsum(lengths)
-    return np.interp(np.linspace(ends[0], ends[-1], count), ends, np.arange(count))
+    # Whole frames, since blending two blurs the consonants.
+    return np.interp(np.linspace(ends[0], ends[-1], count), ends, np.arange(count)).round()
