@@ -24,7 +24,7 @@ from gbvvc_jax.corpus.checks import class_problems
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Manifest
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.extract import extract
+from gbvvc_jax.features.extract import check_audio, extract
 from gbvvc_jax.features.pretrained import optional
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.report.assessment import Assessment, assessment_files, write_assessment
@@ -51,6 +51,7 @@ def assess(
     paths, key = assessment_files(work, output.name), _finished_key(output, settings)
     clear = usable(open_manifest(settings))
     before, after = clear.manifest, _anonymized(clear, key, output)
+    made = digest([outcome.digest for outcome in check_audio(after)])
     within, group = groups(before.subjects, settings.audit.within)
     outside = [
         read_outside(Path(path).expanduser(), manifest.recordings)
@@ -59,10 +60,11 @@ def assess(
     if outside and outside[0].shape != outside[1].shape:
         raise InputError("--embeddings: the two tables must have one width")
     runtime.start(settings.runtime)
+    most = settings.assess.transcribed
     if not work.exists():
         files.private_folder(work)
-    transcriber = settings.assess.transcribed and Transcriber(settings.assess, work / "transcripts.json")
-    condition = _condition(settings, work, before, after, [clear.digest, key.secret])
+    transcriber = Transcriber(settings.assess, work / "transcripts.json") if most else None
+    condition = _condition(settings, work, before, after, [clear.digest, made])
 
     heard = [_listen(manifest, name) for name, manifest in (("clear", before), ("anonymized", after))]
     counts = np.array([*map(len, heard[0])])
@@ -75,7 +77,7 @@ def assess(
     attacked = attacks.attack(
         clips, next(flat), next(flat), targets, (outside[0], outside[1]) if outside else None
     )
-    errors = transcriber and count_errors(before, after, counts, settings.assess.transcribed, transcriber)
+    errors = count_errors(before, after, counts, most, transcriber) if transcriber else None
 
     owners = np.array([recording.subject for recording in before.recordings])
     voices = np.array([targets[entry.target].name for entry in key.entries])

@@ -64,13 +64,12 @@ def attack(
     }
     if len(targets) > 1:
         vectors = np.array([target.vector for target in targets])[clips.target]
-        known = {name: _without_targets(own, vectors) for name, own in retrained.items()}
-        known = {
-            name: own for name, own in labelled(known | {"targets": vectors}, 1).items() if name != OUTSIDE
+        known = {name: _without_targets(own, vectors) for name, own in retrained.items()} | {
+            "targets": vectors
         }
-        plans["informed"] = {name: Sets(own, own, own) for name, own in known.items()}
+        plans["informed"] = {name: Sets(own, own, own) for name, own in labelled(known, 1).items()}
     tasks = (sets for plan in plans.values() for sets in plan.values())
-    done = iter([*in_parallel(lambda sets: audit_embeddings(*sets, AGAINST_SPEAKERS), tasks)])
+    done = iter([*in_parallel(lambda sets: audit_embeddings(*sets, kinds=AGAINST_SPEAKERS), tasks)])
     audits = {attacker: {name: next(done) for name in plan} for attacker, plan in plans.items()}
     if reason := audits["clear"]["joined"].figures["reason"]:
         return Attacks({"reason": reason}, {})

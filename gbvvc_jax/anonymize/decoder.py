@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from gbvvc_jax.anonymize import vocoder
 from gbvvc_jax.anonymize.shaping import at, split_vector
-from gbvvc_jax.anonymize.vocoder import Floats
 from gbvvc_jax.features.audio import Samples
 from gbvvc_jax.features.recognizer import HOP, SPAN, Recognizer
+from gbvvc_jax.privacy.metrics import Floats
 
 Arrays = dict[str, np.ndarray]
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from gbvvc_jax.anonymize.vocoder import Floats
 from gbvvc_jax.features.audio import Samples
+from gbvvc_jax.privacy.metrics import Floats
 
 FRAME, HOP, ORDER = 320, 160, 20
 ALPHAS = 0.5, 0.9

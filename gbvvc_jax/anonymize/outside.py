@@ -31,7 +31,9 @@ def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [rec
     if not numbers:
         raise InputError(f"{path} has no column of numbers")
     values = np.column_stack([*numbers.values()])
-    sheet.report(~np.isfinite(values).all(1), lambda _: "a cell of the embedding is not a number")
+    sheet.report(
+        np.isfinite(values).sum(1) < len(numbers), lambda _: "a cell of the embedding is not a number"
+    )
     refuse(sheet.problems)
 
     lines: dict[tuple[str, ...], list[int]] = {}

@@ -13,7 +13,8 @@ from gbvvc_jax.features import audio
 from gbvvc_jax.features.audio import RATE, Samples
 from gbvvc_jax.features.threads import cores, thread_pool
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 STEP = RATE // 50
 LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps

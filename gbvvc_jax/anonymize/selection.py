@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbvvc_jax.anonymize.vocoder import Floats
 from gbvvc_jax.privacy.backends import cosine
+from gbvvc_jax.privacy.metrics import Floats
 
 FARTHEST, LARGEST_CLUSTERS = 200, 10
 

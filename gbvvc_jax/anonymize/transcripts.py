@@ -57,7 +57,7 @@ class Transcriber:
 
     def _transcribe(self, waiting: dict[str, Samples]) -> None:
         if waiting:
-            self._known |= zip(waiting, self._whisper([*waiting.values()]), strict=True)
+            self._known.update(zip(waiting, self._whisper([*waiting.values()]), strict=True))
             files.write_json(self._path, {"format_version": FORMAT_VERSION, "texts": self._known})
             waiting.clear()
 

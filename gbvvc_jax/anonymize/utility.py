@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 from scipy import fft
 
-from gbvvc_jax.anonymize.vocoder import Floats
+from gbvvc_jax.privacy.metrics import Floats
 
 PITCH_RANGE = 75, 500
 

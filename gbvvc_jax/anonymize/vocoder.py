@@ -1,12 +1,10 @@
 """WORLD: speech to pitch, cepstra and aperiodicity every 10 ms, and back."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gbvvc_jax.features.audio import RATE, Samples
 from gbvvc_jax.features.pretrained import optional
-
-Floats = NDArray[np.float64]
+from gbvvc_jax.privacy.metrics import Floats
 
 HOP = 160
 CEPSTRA = 40  # a frame is these, then one band of aperiodicity

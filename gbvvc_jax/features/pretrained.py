@@ -80,7 +80,7 @@ def dense(weights: Weights, x: Array) -> Array:
 
 
 def norm(weights: Weights, x: Array) -> Array:
-    scaled = jax.nn.standardize(x, epsilon=1e-5, algorithm="stable")
+    scaled = jax.nn.standardize(x, variance=x.var(-1, keepdims=True), epsilon=1e-5)
     return scaled * weights["weight"][None] + weights["bias"][None]
 
 

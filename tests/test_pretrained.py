@@ -1,0 +1,74 @@
+"""Our JAX networks with the real weights, against what `transformers` computes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from data.pretrained import CLIPS, COLUMNS, DEPTHS, FRAMES, chirp
+
+import gbvvc_jax
+from gbvvc_jax.anonymize.whisper import Whisper
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features import wav2vec2
+from gbvvc_jax.features.pretrained import model_file
+from gbvvc_jax.features.recognizer import MODEL, Recognizer, load_recognizer
+
+REFERENCE = json.loads((Path(__file__).parent / "data" / "pretrained.json").read_text())
+
+
+def test_the_recognizer_matches_transformers():
+    for ours, theirs in zip(load_recognizer(MODEL)(chirp(), *DEPTHS), REFERENCE["states"], strict=True):
+        assert ours.shape == (REFERENCE["frames"], 768)
+        np.testing.assert_allclose(ours[FRAMES, COLUMNS], theirs, atol=2e-3)
+
+
+def test_whisper_matches_transformers(real_data):
+    clips = [soundfile.read(real_data / "speech78" / clip, dtype="float32")[0] for clip in CLIPS]
+    assert Whisper("openai/whisper-tiny")(clips) == REFERENCE["transcripts"]
+
+
+def test_the_recognizer_is_a_feature_set(tmp_path):
+    soundfile.write(tmp_path / "ana.wav", chirp(), 16_000, "FLOAT")
+    corpus = gbvvc_jax.load_corpus(tmp_path / "ana.wav", changes={"features.set": "wav2vec2"})
+    (frames,) = load_recognizer(MODEL)(np.pad(chirp(), 40), wav2vec2.LAYER)
+    np.testing.assert_allclose(corpus.features, [frames[:50].mean(0), frames[50:100].mean(0)], atol=2e-3)
+
+
+def test_a_folder_serves_as_the_model_and_is_checked(tmp_path):
+    with pytest.raises(InputError, match=r"has no config\.json"):
+        Recognizer(str(tmp_path))
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="not of the wav2vec2-base architecture"):
+        Recognizer(str(tmp_path))
+    (tmp_path / "config.json").write_bytes(model_file(MODEL, "config.json").read_bytes())
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="is damaged"):
+        Recognizer(str(tmp_path))
+
+
+def test_a_model_that_cannot_be_fetched_says_how_to_get_it(monkeypatch):
+    def unreachable(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    with pytest.raises(InputError, match=r"hf download some/model config\.json"):
+        Recognizer("some/model")
+
+
+def test_without_the_extra_the_command_says_what_to_install(tmp_path):
+    soundfile.write(tmp_path / "ana.wav", chirp(), 16_000)
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["pyworld", "safetensors", "huggingface_hub"]))
+import gbvvc_jax.api, gbvvc_jax.main
+assert not [name for name in sys.modules if ".anonymize." in name or "pretrained" in name]
+gbvvc_jax.main.cli()
+"""
+    command = [sys.executable, "-c", program, "anonymize", "--target=voice", "--output=out", "ana.wav"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and "pip install '.[anonymize]'" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["ana.wav"]
