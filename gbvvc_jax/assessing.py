@@ -1,6 +1,6 @@
 """What anonymization hid and what it kept: attackers, words, melody and the condition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from gbvvc_jax.corpus.types import Manifest
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.extract import check_audio, extract
 from gbvvc_jax.features.pretrained import optional
+from gbvvc_jax.fields.anonymization import CONVERSION
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.report.assessment import Assessment, assessment_files, write_assessment
 from gbvvc_jax.run_privacy import groups
@@ -93,7 +94,7 @@ def assess(
     ]
     speakers.sort(key=lambda line: (line["eer"] is None, line["eer"], line["alias"]))
     figures = {
-        "assessed": {name: value for name, value in key.made_from.items() if name not in _PRIVATE},
+        "assessed": _applied(key.made_from),
         "recordings": len(owners),
         "privacy": attacked.figures | {"within": within},
         "words": _words(errors, settings.assess.whisper),
@@ -105,7 +106,14 @@ def assess(
     return result
 
 
-_PRIVATE = ("audio", "target", "anonymize.seed", "anonymize.model")
+def _applied(made_from: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that shaped the sound. The seed and the digests stay private."""
+    names = [
+        f"anonymize.{name}"
+        for name, needs in {"method": {}, **CONVERSION}.items()
+        if name != "model" and all(made_from.get(f"anonymize.{other}") == v for other, v in needs.items())
+    ]
+    return {name: made_from[name] for name in names if name in made_from}
 
 
 def _finished_key(output: Path, settings: ConfigDict) -> Key:

@@ -166,6 +166,7 @@ def test_the_assessment_reports_every_attacker_and_the_condition(corpus, shared,
     changes = SMALL | ATTACKS_ONLY | {"assess.condition": True, "split.folds": 2}
     figures, speakers = gbvvc_jax.assess(corpus, shared, tmp_path, changes=changes)
     attacks = figures["privacy"]
+    assert figures["assessed"] == MCADAMS
     eers = {name: own["eer"]["value"] for name, own in attacks["attackers"].items()}
     assert eers.pop("clear") < eers[attacks["strongest"]] == min(eers.values()) < 0.3
     assert len(eers) == 4 and eers["informed"] < eers["ignorant"]

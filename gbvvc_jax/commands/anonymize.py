@@ -12,5 +12,7 @@ def anonymize(request: Request) -> int:
         raise InputError("give --output=DIR")
     key = anonymize_corpus(config.data.path, output, flags.get("target"), flags.get("keep", ""), config)
     say(f"Wrote {output}. Never share {key}: it leads back to the originals.")
-    say("Words and timing still identify people. `gbvvc assess` measures what is left of the voices.")
+    say(
+        "It is not anonymous: words, accent and timing still identify people. See `gbvvc assess`."
+    )
     return 0
