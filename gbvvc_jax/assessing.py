@@ -14,7 +14,7 @@ from gbvvc_jax.anonymize.folder import MANIFEST
 from gbvvc_jax.anonymize.key import Key, digest, key_path, read_key
 from gbvvc_jax.anonymize.outside import read_outside
 from gbvvc_jax.anonymize.selection import Target
-from gbvvc_jax.anonymize.transcripts import Errors, Transcriber, count_errors
+from gbvvc_jax.anonymize.transcripts import Transcriber, count_errors, error_rates, word_figures
 from gbvvc_jax.anonymize.utility import pitch_correlation
 from gbvvc_jax.anonymize.verifier import Heard, hear
 from gbvvc_jax.anonymizing import Clear, open_manifest, usable
@@ -83,12 +83,12 @@ def assess(
     owners = np.array([recording.subject for recording in before.recordings])
     voices = np.array([targets[entry.target].name for entry in key.entries])
     for name, own in attacked.figures.get("by_target", {}).items():
-        own["wer"] = _rates(errors, voices == name)["anonymized"]
+        own["wer"] = error_rates(errors, voices == name)["anonymized"]
     aliases = {entry.subject: entry.alias for entry in key.entries}
     speakers = [
         {"subject": subject, "alias": aliases[subject], "eer": None, "linkability": None}
         | attacked.speakers.get(number, {})
-        | {f"wer_{name}": rate for name, rate in _rates(errors, owners == number).items()}
+        | {f"wer_{name}": rate for name, rate in error_rates(errors, owners == number).items()}
         for number, subject in enumerate(before.subjects.ids)
         if subject in aliases
     ]
@@ -97,7 +97,7 @@ def assess(
         "assessed": _applied(key.made_from),
         "recordings": len(owners),
         "privacy": attacked.figures | {"within": within},
-        "words": _words(errors, settings.assess.whisper),
+        "words": word_figures(errors, owners, settings.assess.whisper),
         "pitch": _pitch(*heard),
         "condition": condition,
     }
@@ -158,22 +158,6 @@ def _clips(manifest: Manifest, key: Key, counts: Ints, group: Ints) -> attacks.C
     session = np.where(has_one[speaker], np.arange(len(speaker)), file[recording])
     target = np.array([entry.target for entry in key.entries])[recording]
     return attacks.Clips(recording, speaker, session, group[speaker], target)
-
-
-def _rates(errors: Errors | None, among: Any) -> dict[str, float | None]:
-    """Word error rates of the recordings that `among` marks."""
-    if not errors or not (words := errors.words[own := among[errors.recording]].sum()):
-        return {"clear": None, "anonymized": None}
-    clear = None if errors.clear is None else float(errors.clear[own].sum() / words)
-    return {"clear": clear, "anonymized": float(errors.anonymized[own].sum() / words)}
-
-
-def _words(errors: Errors | None, model: str) -> dict[str, Any] | None:
-    if not errors or not errors.words.sum():
-        return None
-    rates = _rates(errors, np.ones(errors.recording.max() + 1, bool))
-    counts = {"recordings": len(errors.words), "words": int(errors.words.sum())}
-    return {"whisper": Path(model).name, **counts, **rates}
 
 
 def _pitch(clear: Sequence[Sequence[Heard]], anonymized: Sequence[Sequence[Heard]]) -> dict[str, float]:

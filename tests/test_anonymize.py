@@ -183,6 +183,14 @@ def test_the_assessment_reports_every_attacker_and_the_condition(corpus, shared,
     assert all(line["alias"] in text and line["subject"] not in text for line in speakers)
     assert str(tmp_path) not in (tmp_path / "shared.assessment.html").read_text() + text
 
+    # Another output under the same seed has the same names and secret, but needs a run of its own.
+    other = shutil.copytree(shared, tmp_path / "copy" / "other")
+    for path in other.glob("*/*.wav"):
+        soundfile.write(path, np.tanh(5 * soundfile.read(path)[0]), 16_000)
+    changes["anonymize.key"] = shared.with_name("shared.key.json")
+    again = gbvvc_jax.assess(corpus, other, tmp_path, changes=changes).figures["condition"]
+    assert again["clear"] == figures["condition"]["clear"] and again["anonymized"]["run"] != runs[1].name
+
 
 def test_an_outside_verifier_that_sees_through_it_makes_the_headline(corpus, shared, tmp_path):
     entries, random = read_key(shared.with_name("shared.key.json")).entries, np.random.default_rng(0)

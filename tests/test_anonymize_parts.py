@@ -12,6 +12,7 @@ from scipy import signal
 
 from gbvvc_jax.anonymize import decoder, mcadams, melody, pieces
 from gbvvc_jax.anonymize.selection import Pool
+from gbvvc_jax.anonymize.transcripts import Errors, word_figures
 from gbvvc_jax.anonymize.utility import pitch_correlation, word_errors
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.types import Recording
@@ -90,6 +91,16 @@ def test_word_errors_are_the_edit_distance(said, heard):
 
 def test_case_and_punctuation_are_no_word_errors():
     assert word_errors("IT'S SO HARD", "It\N{RIGHT SINGLE QUOTATION MARK}s so, hard.") == (0, 3)
+
+
+def test_word_error_rates_weigh_words_and_their_interval_resamples_subjects():
+    owners, words = np.arange(200) // 2, np.tile([2, 8], 100)
+    after = words * (owners % 2)  # half of the subjects lose every word
+    figures = word_figures(Errors(np.arange(200), words, words * (words == 2), after), owners, "a/b")
+    assert (figures["clear"], figures["anonymized"], figures["words"]) == (0.2, 0.5, 1000)
+    assert figures["rise"] == pytest.approx(
+        {"value": 0.3, "low": 0.3 - 0.098, "high": 0.3 + 0.098}, abs=0.012
+    )
 
 
 def test_pitch_correlation_forgives_a_shift_and_can_ignore_voicing():

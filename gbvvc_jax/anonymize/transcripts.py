@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 from ml_collections import ConfigDict
+from numpy.typing import NDArray
 
 from gbvvc_jax import files, terminal
 from gbvvc_jax.anonymize.pieces import pieces
@@ -17,6 +18,7 @@ from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.features.audio import Samples
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.trials import places
+from gbvvc_jax.privacy.verification import FEWEST_SPEAKERS
 
 FORMAT_VERSION = 1
 TEXT = ("text", "transcript", "transcription", "sentence")
@@ -81,3 +83,27 @@ def count_errors(
         np.array([*map(word_errors, said, heard)], int).reshape(-1, 2).T for heard in (before, after)
     )
     return Errors(chosen, count, lost if texts else None, lost_after)
+
+
+def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> dict[str, float | None]:
+    """Of the recordings that `among` marks."""
+    if not errors or not (count := errors.words[own := among[errors.recording]].sum()):
+        return {"clear": None, "anonymized": None}
+    clear = None if errors.clear is None else float(errors.clear[own].sum() / count)
+    return {"clear": clear, "anonymized": float(errors.anonymized[own].sum() / count)}
+
+
+def word_figures(errors: Errors | None, owners: Ints, model: str) -> dict[str, Any] | None:
+    """The rates, and their `rise` with a 95% interval that resamples the subjects, who own the recordings."""
+    if not errors or not errors.words.sum():
+        return None
+    subject = np.unique(owners[errors.recording], return_inverse=True)[1]
+    more = errors.anonymized - (0 if errors.clear is None else errors.clear)
+    added, said = (np.bincount(subject, counts) for counts in (more, errors.words))
+    rise = {"value": float(added.sum() / said.sum())}
+    if len(said) >= FEWEST_SPEAKERS:
+        drawn = np.random.default_rng(0).integers(len(said), size=(2000, len(said)))
+        ends = np.percentile(added[drawn].sum(1) / said[drawn].sum(1).clip(1), [2.5, 97.5])
+        rise.update(low=float(ends[0]), high=float(ends[1]))
+    counts = {"recordings": len(errors.words), "words": int(said.sum())}
+    return {"whisper": Path(model).name, **counts, **error_rates(errors, owners >= 0), "rise": rise}

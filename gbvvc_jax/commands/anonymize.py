@@ -12,7 +12,5 @@ def anonymize(request: Request) -> int:
         raise InputError("give --output=DIR")
     key = anonymize_corpus(config.data.path, output, flags.get("target"), flags.get("keep", ""), config)
     say(f"Wrote {output}. Never share {key}: it leads back to the originals.")
-    say(
-        "It is not anonymous: words, accent and timing still identify people. See `gbvvc assess`."
-    )
+    say("It is not anonymous: words, accent and timing still identify people. See `gbvvc assess`.")
     return 0

@@ -109,12 +109,13 @@ def _words(words: Figures | None, pitch: Figures) -> Finding:
     if words and words["clear"] is None:
         answer = (
             f"The corpus has no text. Of the words that {words['whisper']} hears in the clear audio, "
-            f"{words['anonymized']:.1%} change, on {words['recordings']:,} recordings."
+            f"{Number.of(words['rise'], '.1%')} change, on {words['recordings']:,} recordings."
         )
     elif words:
         answer = (
             f"The word error rate of {words['whisper']} goes from {words['clear']:.1%} to "
-            f"{words['anonymized']:.1%}, on {words['words']:,} words of {words['recordings']:,} recordings."
+            f"{words['anonymized']:.1%}, a change of {Number.of(words['rise'], '+.1%')}, "
+            f"on {words['words']:,} words of {words['recordings']:,} recordings."
         )
     answer += " Pitch correlates at {correlation:.2f}, or {voiced_correlation:.2f} if voiced.".format(**pitch)
     return Finding("Are words and melody kept?", answer)
