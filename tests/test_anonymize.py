@@ -216,7 +216,9 @@ def test_outside_embeddings_need_one_line_for_each_recording(tmp_path):
     table = tmp_path / "outside.csv"
     table.write_text("Path;subject;e0;e1\n..\\eva\\1.wav;2;3,5;4\n./ana/1.wav;1;1,5;2\n")
     assert read_outside(table, recordings).tolist() == [[1.5, 2], [3.5, 4]]
-    for lines in ("1.wav,1\n", "ana/1.wav,1\n", "ana/1.wav,1\neva/1.wav,2\neva/1.wav,3\n"):
+    table.write_text(",e1,path,e0\n0,2,ana/1.wav,1.5\n1,4,eva/1.wav,3.5\n2,9,ida/1.wav,9\n")
+    assert read_outside(table, recordings).tolist() == [[1.5, 2], [3.5, 4]]
+    for lines in ("1.wav,1\n", "ana/1.wav,1\n", "ana/1.wav,1\neva/1.wav,2\neva/1.wav,7\n"):
         table.write_text(f"path,e0\n{lines}")
         with pytest.raises(InputError, match="one line of its own"):
             read_outside(table, recordings)

@@ -124,10 +124,17 @@ def test_back_ends_never_learn_from_whom_they_score(monkeypatch, speakers):
     assert all(not {*test.speaker} & {*training.speaker} for test, _, training, *_ in folds)
 
 
+def test_pooling_her_recordings_finds_a_speaker_whom_each_one_hides():
+    trials = audit_embeddings(voices(speakers=40, recordings=60, rows=1, noise=4)).figures["trials"]
+    assert trials["speaker_to_speaker"]["eer"] < 0.2 and trials["recording_to_speaker"]["eer"] > 0.33
+
+
 def test_large_sets_are_sampled():
     rows = voices(recordings=10, rows=10)
     figures = audit_embeddings(rows, trials=2000).figures
-    assert all(1000 < kind["mated"] + kind["non_mated"] < 3000 for kind in figures["trials"].values())
+    counts = {kind: own["mated"] + own["non_mated"] for kind, own in figures["trials"].items()}
+    assert counts.pop("speaker_to_speaker") < 3000  # two tests of each speaker are all there is
+    assert all(1000 < count < 3000 for count in counts.values())
     recording = np.arange(2400) // 10
     kept = spread(rows.speaker, recording, 480)
     assert len(kept) == 480 and len({*recording[kept]}) == 48 and len({*rows.speaker[kept]}) == 24

@@ -26,8 +26,9 @@ def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [rec
     if not (column := audio_column(sheet)):
         raise InputError(f"{path} needs a column `path`, which names each recording's file")
     labels = (column, sheet.find(SUBJECT), sheet.find(LABEL))
-    numbers = {name: sheet.numbers(name) for name in sheet.table.column_names if name not in labels}
-    numbers = {name: own for name, own in numbers.items() if np.isfinite(own).any()}
+    numbers = {name: sheet.numbers(name) for name in sorted(sheet.table.column_names) if name not in labels}
+    # A saved index would tell the attacker which lines are neighbours.
+    numbers = {name: own for name, own in numbers.items() if np.isfinite(own).any() and not _counts(own)}
     if not numbers:
         raise InputError(f"{path} has no column of numbers")
     values = np.column_stack([*numbers.values()])
@@ -51,6 +52,10 @@ def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [rec
             f"{path} must have one line of its own for each recording, and not so for {listed(unclear, 3)}"
         )
     return values[[rows[0] for rows in found]]
+
+
+def _counts(values: Floats) -> bool:
+    return len(values) > 2 and bool((np.diff(np.sort(values)) == 1).all())
 
 
 def _parts(path: str) -> tuple[str, ...]:

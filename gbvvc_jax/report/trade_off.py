@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from gbvvc_jax.privacy.trials import AGAINST_SPEAKERS
 from gbvvc_jax.report.blocks import COLOURS, Block, Cell, Number, Plot, Section, Table, Text
 from gbvvc_jax.report.privacy import NO_GUARANTEE, not_measured
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Points = Mapping[str, Mapping[str, Any]]  # results by the name of their run
-RISKS = ("Strong probe", "EER, a row", "EER, a recording")
+RISKS = ("Strong probe", "EER, a row", "EER, a recording", "EER, pooled")
 MARKERS = "osD^vP*"
 CHOOSING = (
     "All figures are on held-out subjects, with 95% intervals that take the trained models as given. If you "
@@ -50,7 +51,7 @@ def _name(name: str, results: Mapping[str, Any]) -> str:
 
 def _figures(results: Mapping[str, Any]) -> list[Number]:
     trials = results["privacy"]["dam"].get("trials", {})
-    attacks = trials.get("second_to_speaker"), trials.get("recording_to_speaker")
+    attacks = map(trials.get, AGAINST_SPEAKERS)
     return [
         Number.of(results["statistics"] and results["statistics"]["dam"]["auc"]),
         Number(results["speaker"]["usm"]["strong_accuracy"], ".1%"),
