@@ -88,6 +88,8 @@ def test_the_docs_name_only_fields_that_exist():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         named = re.findall(rf"(?:--config\.|`)((?:{sections})\.[a-z_]+)[`=]", page.read_text())
         unknown = {
-            name for name in named if not name.endswith(("csv", "json", "py", "accuracy", "probabilities"))
+            name
+            for name in named
+            if not name.endswith(("csv", "html", "json", "py", "accuracy", "probabilities"))
         }
         assert unknown <= set(FIELDS), page
