@@ -13,7 +13,7 @@ from gbvvc_jax import files, terminal
 from gbvvc_jax.anonymize import folder
 from gbvvc_jax.anonymize.converters import Converter, open_converter
 from gbvvc_jax.anonymize.key import Entry, Key, digest, draws, key_path, new_name, new_secret, read_key
-from gbvvc_jax.anonymize.pieces import STEP, in_parallel, pieces
+from gbvvc_jax.anonymize.pieces import STEP, in_parallel, pieces, spoken_pieces
 from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.describe import listed
@@ -21,7 +21,7 @@ from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.audio import RATE, Samples
 from gbvvc_jax.features.extract import check_audio
-from gbvvc_jax.features.subject import REPEATED, SILENT
+from gbvvc_jax.features.subject import SILENT
 from gbvvc_jax.loading import open_with_any_classes
 
 SHORTEST = RATE // 10
@@ -48,11 +48,12 @@ def anonymize_corpus(
     path = key_path(output, settings.anonymize.key)
     manifest = open_manifest(settings)
     folder.kept_columns(manifest, keep := keep.split(",") if isinstance(keep, str) else keep)
+    folder.check_classes(manifest, keep)
     given = [Path(each).expanduser() for each in (data, voice, settings.data.subjects) if each]
     folder.check_places(output, path, {*given, *(recording.path for recording in manifest.recordings)})
     converter = open_converter(settings, voice)
     clear = usable(manifest)
-    converter.check_apart_from(clear.digests)
+    converter.check_apart_from(clear.digests, {each.path.resolve() for each in manifest.recordings})
     made_from = {"audio": clear.digest, "anonymize.seed": settings.anonymize.seed, **converter.identity}
     with folder.claimed(path):
         key = read_key(path) if path.exists() else None
@@ -71,6 +72,8 @@ def anonymize_corpus(
         labels = [manifest.subjects.labels[recording.subject] for recording in clear.manifest.recordings]
         columns = ({"condition": labels} if any(labels) else {}) | folder.kept_columns(clear.manifest, keep)
         folder.write_manifest(output, key, columns)
+        if any(labels):
+            terminal.say(f"The manifest shows each subject's class: {listed(sorted(set(labels)), 10)}.")
     return path
 
 
@@ -87,7 +90,14 @@ def open_manifest(config: ConfigDict) -> Manifest:
 def usable(manifest: Manifest) -> Clear:
     """Copies are found now: once they have their own voices and noise, training could not tell them."""
     outcomes = check_audio(manifest)
-    kept = [each.samples >= SHORTEST and each.dropped not in (SILENT, REPEATED) for each in outcomes]
+    first: dict[tuple[int, str], int] = {}
+    kept = [  # extraction looks no further at a recording under a second
+        own.samples >= SHORTEST
+        and own.squares > 0
+        and own.dropped != SILENT
+        and first.setdefault((each.subject, own.digest), number) == number
+        for number, (each, own) in enumerate(zip(manifest.recordings, outcomes, strict=True))
+    ]
     lost = [
         f"{each.name} ({each.origin})" for each, ok in zip(manifest.recordings, kept, strict=True) if not ok
     ]
@@ -148,7 +158,7 @@ def _convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None
             yield samples
             advance(len(samples) / RATE)
 
-    tasks = ((n, *piece) for n in missing for piece in enumerate(pieces(clear.manifest.recordings[n])))
+    tasks = ((n, *piece) for n in missing for piece in enumerate(spoken_pieces(clear.manifest.recordings[n])))
     total = sum(clear.seconds)
     with terminal.progress("Anonymizing", total, total - sum(clear.seconds[n] for n in missing)) as advance:
         for name, done in groupby(in_parallel(convert, tasks), lambda result: result[0]):

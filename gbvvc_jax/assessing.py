@@ -52,6 +52,9 @@ def assess(
     paths, key = assessment_files(work, output.name), _finished_key(output, settings)
     clear = usable(open_manifest(settings))
     before, after = clear.manifest, _anonymized(clear, key, output)
+    study = digest(["study", clear.digest])[:16]
+    if paths.figures.exists() and study not in paths.figures.read_text(encoding="utf-8"):
+        raise InputError(f"{paths.figures} is of another corpus: give another --workdir")
     made = digest([outcome.digest for outcome in check_audio(after)])
     within, group = groups(before.subjects, settings.audit.within)
     outside = [
@@ -95,6 +98,7 @@ def assess(
     speakers.sort(key=lambda line: (line["eer"] is None, line["eer"], line["alias"]))
     figures = {
         "assessed": _applied(key.made_from),
+        "corpus": study,
         "recordings": len(owners),
         "privacy": attacked.figures | {"within": within},
         "words": word_figures(errors, owners, settings.assess.whisper),
@@ -183,7 +187,11 @@ def _condition(
         runs.append(work / f"{name}-{digest([identity, clear.subjects.labels, recipe])[:12]}")
         if not Workdir(runs[-1]).is_finished(settings):
             terminal.say(f"Studying the condition in the {name} audio")
-            experiment.run(settings, runs[-1], extract(manifest, settings.features, None))
+            try:
+                experiment.run(settings, runs[-1], extract(manifest, settings.features, None))
+            except InputError as error:  # the attacks need less than training does
+                terminal.say(f"The condition is not measured: {error}")
+                return None
     first, second = compare(*runs)
     figures = {
         name: {figure: run["dam"].get(figure) for figure in ("auc", "balanced_accuracy")}

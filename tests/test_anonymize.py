@@ -117,6 +117,54 @@ def test_what_would_leak_or_overwrite_is_refused(small, corpus, shared, tmp_path
     assert not out.exists() and contents(tmp_path / "mine") == {"notes.txt": b"keep"}
 
 
+def test_names_and_voices_of_participants_are_not_published(corpus, tmp_path):
+    lines = pd.read_csv(corpus).assign(path=lambda table: [corpus.with_name(name) for name in table.path])
+    for path, subject in zip(lines.path[:20], lines.subject, strict=False):
+        shutil.copytree(path.parent, tmp_path / "people" / subject / path.stem, ignore=only(path.name))
+    with pytest.raises(InputError, match="would show 5 classes"):
+        anonymize_corpus(tmp_path / "people", tmp_path / "out", changes=MCADAMS)
+    lines.assign(note=["S01v2", *["fine"] * 39]).to_csv(tmp_path / "noted.csv", index=False)
+    with pytest.raises(InputError, match="holds the subjects' IDs"):
+        anonymize_corpus(tmp_path / "noted.csv", tmp_path / "out", keep=["note"], changes=MCADAMS)
+    lines.head(1).assign(start=0.2, end=1.4).to_csv(tmp_path / "cut.csv", index=False)
+    with pytest.raises(InputError, match="is in the corpus"):
+        anonymize_corpus(tmp_path / "cut.csv", tmp_path / "out", corpus.parent)
+
+
+def only(wanted):
+    return lambda _, names: set(names) - {wanted}
+
+
+def test_short_recordings_are_checked_too_and_can_be_assessed(tmp_path):
+    word = np.random.default_rng(0).normal(0, 0.1, 4000)
+    (tmp_path / "clear" / "ana").mkdir(parents=True)
+    for name, sound in (("word", word), ("copy", word), ("silent", 0 * word)):
+        soundfile.write(tmp_path / "clear" / "ana" / f"{name}.wav", sound, 16_000)
+    assert len(read_key(anonymize_corpus(tmp_path / "clear", tmp_path / "out", changes=MCADAMS)).entries) == 1
+    assessment = gbvvc_jax.assess(
+        tmp_path / "clear", tmp_path / "out", tmp_path / "work", changes=ATTACKS_ONLY
+    )
+    assert "too few trials" in assessment.figures["privacy"]["reason"]
+
+
+def test_the_assessment_says_whom_and_what_it_could_not_test(corpus, shared, tmp_path):
+    one_each = cohort(tmp_path / "clear", subjects=8, recordings=1, seconds=70)
+    short = tmp_path / "clear" / "S1_1.wav"
+    soundfile.write(short, soundfile.read(short)[0][:8000], 16_000)
+    key = read_key(anonymize_corpus(one_each, tmp_path / "shared", changes=MCADAMS))
+    tables = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for table, column in zip(tables, ("recording", "output"), strict=True):
+        paths = [getattr(entry, column) for entry in key.entries]
+        pd.DataFrame(np.eye(8)).add_prefix("e").assign(path=paths).to_csv(table)
+    changes = ATTACKS_ONLY | {"assess.condition": True, "split.folds": 20}  # more than training can have
+    assessment = gbvvc_jax.assess(one_each, tmp_path / "shared", tmp_path / "work", tables, changes=changes)
+    for note in ("1 more speakers had too little", "risk is overstated", "outside verifier is not among"):
+        assert note in str(assessment)
+    assert assessment.figures["privacy"]["targets_eer"] is None and assessment.figures["condition"] is None
+    with pytest.raises(InputError, match="is of another corpus"):
+        gbvvc_jax.assess(corpus, shared, tmp_path / "work", changes=ATTACKS_ONLY)
+
+
 def test_conversion_keeps_words_and_length_and_gives_the_target_pitch(real_data, tmp_path):
     lines = pd.read_csv(real_data / "speech78" / "manifest.csv", dtype=str)
     lines["path"] = [real_data / "speech78" / path for path in lines.path]

@@ -119,6 +119,15 @@ def test_long_audio_is_cut_in_pauses_and_nothing_is_lost(tmp_path):
     assert not any(piece[-800:].any() for piece in cut[:-1])
 
 
+def test_a_long_pause_is_silenced_and_quiet_speech_is_not(tmp_path):
+    time = np.arange(60 * 16_000) / 16_000
+    speech = np.sin(2000 * time) * (0.3 * (time < 4) + 0.02 * (time > 59.7))
+    sound = speech + np.random.default_rng(0).normal(0, 1e-4, len(time))
+    soundfile.write(tmp_path / "long.wav", sound, 16_000, "FLOAT")
+    first, *pause, last = pieces.spoken_pieces(Recording(0, "", tmp_path / "long.wav", ""))
+    assert first.all() and last.all() and len(pause) > 1 and not np.concatenate(pause).any()
+
+
 @pytest.mark.parametrize(
     ("strategy", "leaks"),
     [("constant", False), ("random_speaker", False), ("random_vector", False), ("farthest", True)],

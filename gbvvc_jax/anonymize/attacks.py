@@ -47,12 +47,14 @@ def attack(
     targets: Sequence[Target],
     outside: tuple[Floats, Floats] | None = None,  # clear and anonymized, [recordings, width]
 ) -> Attacks:
+    first = np.unique(clips.recording, return_index=True)[1]
+
+    def per_recording(values: Floats) -> Embeddings:
+        return Embeddings(values, clips.speaker[first], clips.session[first], clips.group[first])
+
     def labelled(own: Views, supplied: int) -> dict[str, Embeddings]:
         rows = {name: Embeddings(v, clips.speaker, clips.session, clips.group) for name, v in own.items()}
-        if outside:  # a row for each recording, at its first clip
-            first = np.unique(clips.recording, return_index=True)[1]
-            rows[OUTSIDE] = rows["joined"].take(first)._replace(values=outside[supplied])
-        return rows
+        return rows | ({OUTSIDE: per_recording(outside[supplied])} if outside else {})
 
     as_clear, (retrained,) = views(clear, anonymized), views(anonymized)
     before, unprepared, after = labelled(as_clear[0], 0), labelled(as_clear[1], 1), labelled(retrained, 1)
@@ -64,10 +66,9 @@ def attack(
     }
     if len(targets) > 1:
         vectors = np.array([target.vector for target in targets])[clips.target]
-        known = {name: _without_targets(own, vectors) for name, own in retrained.items()} | {
-            "targets": vectors
-        }
-        plans["informed"] = {name: Sets(own, own, own) for name, own in labelled(known, 1).items()}
+        known = labelled({name: _without_targets(own, vectors) for name, own in retrained.items()}, 1)
+        known["targets"] = per_recording(vectors[first])  # its clips share one draw
+        plans["informed"] = {name: Sets(own, own, own) for name, own in known.items()}
     tasks = (sets for plan in plans.values() for sets in plan.values())
     done = iter([*in_parallel(lambda sets: audit_embeddings(*sets, kinds=AGAINST_SPEAKERS), tasks)])
     audits = {attacker: {name: next(done) for name in plan} for attacker, plan in plans.items()}
@@ -83,14 +84,28 @@ def attack(
     figures = {
         "reason": None,
         "speakers": len(audits["clear"]["joined"].speakers),
+        "notes": _notes(clips, audits["clear"]),
         "strongest": strongest,
         "attackers": attackers,
-        "targets_eer": attackers["informed"]["verifiers"].get("targets", {"eer": 0.5})["eer"],
+        "targets_eer": audits["informed"]["targets"].figures["eer"] if len(targets) > 1 else 0.5,
         "by_target": _by_target(after[verifier if verifier != OUTSIDE else "joined"], clips, targets),
         "inversion": inversions,
     }
     on_anonymized = [audit for name, own in audits.items() if name != "clear" for audit in own.values()]
     return Attacks(figures, _worst_for_each(on_anonymized))
+
+
+def _notes(clips: Clips, audits: Mapping[str, Audit]) -> list[str]:
+    notes = []
+    if untested := audits["joined"].figures["untested_speakers"]:
+        notes.append(f"{untested:,} more speakers had too little speech: assume that they can be recognized.")
+    if len(np.unique(clips.session)) > len(np.unique(clips.recording)):
+        notes.append(
+            "Some speakers have one file, whose clips share a session and a target: their risk is overstated."
+        )
+    if OUTSIDE in audits and (reason := audits[OUTSIDE].figures["reason"]):
+        notes.append(f"The outside verifier is not among the attackers: {reason}.")
+    return notes
 
 
 def _without_targets(rows: Floats, vectors: Floats) -> Floats:

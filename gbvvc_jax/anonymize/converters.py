@@ -27,7 +27,7 @@ class McAdams:
     def __init__(self) -> None:
         self.identity: dict[str, Any] = {"anonymize.method": "mcadams", "release": REVISION}
 
-    def check_apart_from(self, digests: Collection[str]) -> None:
+    def check_apart_from(self, digests: Collection[str], paths: Collection[Path]) -> None:
         """It has no target."""
 
     def prepare(self) -> None:
@@ -67,11 +67,11 @@ class VoiceConverter:
         }
         self._arrays: decoder.Arrays = {}
 
-    def check_apart_from(self, digests: Collection[str]) -> None:
+    def check_apart_from(self, digests: Collection[str], paths: Collection[Path]) -> None:
         if shared := [
             recording.path
             for recording, own in zip(self._target.manifest.recordings, self._target.digests, strict=True)
-            if own in digests
+            if own in digests or recording.path.resolve() in paths
         ]:
             raise InputError(f"--target: {shared[0]} is in the corpus, and the target's voice is published")
 

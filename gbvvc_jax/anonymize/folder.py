@@ -19,6 +19,7 @@ from gbvvc_jax.features.audio import RATE, Samples
 
 MANIFEST = "manifest.csv"  # written last: the folder is finished
 OWN_COLUMNS = ("path", "subject", "condition")
+MOST_CLASSES = 4  # that are published without asking
 
 
 def check_places(output: Path, key: Path, inputs: Iterable[Path]) -> None:
@@ -82,17 +83,28 @@ def kept_columns(manifest: Manifest, keep: Sequence[str]) -> dict[str, list[str]
 
 
 def _names_originals(cells: Sequence[str], manifest: Manifest) -> bool:
-    """Whether most filled cells hold their subject's ID or their file's name, as a word of its own."""
+    """Whether a cell holds its subject's ID. A number or a file's name may be chance, so most cells must."""
 
     def words(text: str) -> str:
-        return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
+        return " {} ".format(" ".join(re.findall(r"[^\W\d_]+|\d+", text.casefold())))
 
-    named = [
-        any(words(name) in words(cell) for name in (manifest.subjects.ids[each.subject], each.path.stem))
-        for cell, each in zip(cells, manifest.recordings, strict=True)
-        if cell
-    ]
+    named = []
+    for cell, recording in zip(cells, manifest.recordings, strict=True):
+        subject = manifest.subjects.ids[recording.subject]
+        if words(subject) in words(cell) and len(subject) > 2 and not subject.isdecimal():
+            return True
+        named += [any(words(name) in words(cell) for name in (subject, recording.path.stem))] * bool(cell)
     return 2 * sum(named) > len(named)
+
+
+def check_classes(manifest: Manifest, keep: Sequence[str]) -> None:
+    """Folders of `<person>/<visit>` read as classes and subjects, and the classes are published."""
+    classes = manifest.subjects.classes
+    if len(classes) > MOST_CLASSES and "condition" not in map(spelling, keep):
+        raise InputError(
+            f"the output would show {len(classes)} classes: {listed(classes, 3)}. If these are people, "
+            "list the audio in a manifest with `path` and `subject`. If not, give --keep=condition"
+        )
 
 
 def write_audio(path: Path, pieces: Iterable[Samples]) -> None:

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 STEP = RATE // 50
 LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps
+PAUSE_DB = 35  # below the recording's speech
 
 
 def blocks(recording: Recording) -> Iterator[Samples]:
@@ -38,11 +39,23 @@ def pieces(recording: Recording) -> Iterator[Samples]:
     for block in blocks(recording):
         held = np.concatenate([held, block])
         while len(held) > LONGEST * STEP:
-            power = held[SHORTEST_CUT * STEP : (LONGEST - SHORTEST_END) * STEP].reshape(-1, STEP).var(1)
+            power = _powers(held[SHORTEST_CUT * STEP : (LONGEST - SHORTEST_END) * STEP])
             cut = (SHORTEST_CUT + np.convolve(power, np.ones(PAUSE), "valid").argmin() + PAUSE // 2) * STEP
             yield held[:cut]
             held = held[cut:]
     yield held
+
+
+def spoken_pieces(recording: Recording) -> Iterator[Samples]:
+    """`pieces`, with zeros for those that lie in a long pause: each piece ends up as loud as any other."""
+    levels = np.array([np.percentile(_powers(piece), (95, 100)) for piece in pieces(recording)])
+    quietest = np.percentile(levels[:, 0], 90, method="higher") / 10 ** (PAUSE_DB / 10)
+    for piece, peak in zip(pieces(recording), levels[:, 1], strict=True):
+        yield piece if peak >= quietest else np.zeros_like(piece)
+
+
+def _powers(samples: Samples) -> Samples:
+    return samples[: len(samples) // STEP * STEP].reshape(-1, STEP).var(1)
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

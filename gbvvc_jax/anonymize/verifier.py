@@ -89,7 +89,9 @@ def _fit_sounds(recordings: Sequence[Heard]) -> Callable[[Heard], Floats]:
 
     random, share = np.random.default_rng(0), MOST_FRAMES // len(recordings) + 1
     some = np.concatenate([random.permutation(frames(heard))[:share] for heard in recordings])
-    mixture = GaussianMixture(SOUNDS, covariance_type="diag", tol=0.02, reg_covar=1e-3, random_state=0)
+    mixture = GaussianMixture(
+        min(SOUNDS, len(some)), covariance_type="diag", tol=0.02, reg_covar=1e-3, random_state=0
+    )
     mixture.fit(some.astype(float))
 
     def supervector(heard: Heard) -> Floats:

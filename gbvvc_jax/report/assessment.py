@@ -98,9 +98,10 @@ def _hidden(attacks: Figures) -> Finding:
     )
     if pooled:
         answer += f" Pooling the clips that share an alias, she errs on {Number.of(pooled, '.1%')}."
-    if clear["eer"]["value"] > REAL_ATTACKER:
+    weak = ["She is weak even on the clear audio, so the risk is higher than this shows."]
+    if doubts := weak * (clear["eer"]["value"] > REAL_ATTACKER) + attacks["notes"]:
         verdict = verdict if verdict.startswith("Yes") else "It cannot be ruled out."
-        answer += " She is weak even on the clear audio, so the risk is higher than this shows."
+        answer = " ".join([answer, *doubts])
     return Finding(question, f"{verdict} {answer}", "good" if verdict.startswith("Hardly") else "warning")
 
 
@@ -124,7 +125,9 @@ def _words(words: Figures | None, pitch: Figures) -> Finding:
 def _condition(condition: Figures | None) -> Finding:
     question = "Can the condition still be studied?"
     if not condition:
-        return Finding(question, "Not measured. It needs classes to train on, and assess.condition.")
+        return Finding(
+            question, "Not measured. It needs a corpus that can be trained on, and assess.condition."
+        )
     (auc, uar), (auc_after, uar_after) = (
         (Number.of(condition[name]["auc"]), Number.of(condition[name]["balanced_accuracy"], ".1%"))
         for name in ("clear", "anonymized")
@@ -196,7 +199,7 @@ def _target_blocks(attacks: Figures) -> list[Block]:
     ]
     return [
         Text(
-            f"From the chosen targets alone, the attacker errs on {attacks['targets_eer']:.1%} of clips. "
+            f"EER from the chosen targets alone: {Number(attacks['targets_eer'], '.1%')}. "
             "Well below 50%, the choice itself gives speakers away."
         ),
         Table(
