@@ -49,7 +49,8 @@ def shaped(
 
     What then remains of a speaker is blurred by draws that differ from piece to piece.
     """
-    frames, voiced = decoded[:, :-1] * voice.spread, decoded[:, -1] > 0.5
+    frames: Floats = decoded[:, :-1] * voice.spread
+    voiced = decoded[:, -1] > 0.5
     level, speech = frames[:, 0] - np.percentile(frames[:, 0], 95), _is_speech(frames)
     z = decoded[:, :-1] - decoded[speech, :-1].mean(0)
     z /= np.maximum(z[speech].std(0), 1 / MOST_GAIN)

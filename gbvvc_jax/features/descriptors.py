@@ -98,7 +98,8 @@ def _crossing_rate(hops: Samples, first: bool) -> Samples:
     if first:  # this descriptor repeats the edge where the others reflect it
         negative[:, 0] = negative[0, 1]
     inside = (negative[1:] ^ negative[:-1]).view(np.uint8).sum(0, np.uint8).astype(np.float32)
-    return (inside[:-1] + inside[1:] + (negative[-1, :-1] ^ negative[0, 1:])) / FRAME
+    crossings: Samples = inside[:-1] + inside[1:] + (negative[-1, :-1] ^ negative[0, 1:])
+    return crossings / np.float32(FRAME)
 
 
 def _centroid_and_rolloff(magnitude: Samples) -> tuple[Samples, Samples]:

@@ -84,7 +84,7 @@ class Extractor:
         def pieces() -> Iterator[Samples]:
             for piece in audio.decode(recording, rate):
                 if len(levels) < 2 and len(piece):
-                    levels[:] = {*levels, piece.min(), piece.max()}
+                    levels[:] = {*levels, float(piece.min()), float(piece.max())}
                 yield piece
 
         rate = self.inventory[recording.path].rate
@@ -105,8 +105,8 @@ class Extractor:
         try:
             with np.errstate(all="ignore"):
                 for block in self._watched(self._blocks(recording, levels)):
-                    centred = block - (mean := block.mean())
-                    parts.append(Outcome(len(block), float(mean), float(centred @ centred)))
+                    centred = block - (middle := block.mean())
+                    parts.append(Outcome(len(block), float(middle), float(centred @ centred)))
                     digest.update(block.data)
                     if hold:
                         held.append(block)

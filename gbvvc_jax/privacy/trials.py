@@ -50,7 +50,7 @@ def spread(speaker: Ints, recording: Ints, most: int) -> Ints:
         return np.arange(len(speaker))
     random, share = np.random.default_rng(0), max(most // len(np.unique(speaker)), 4)
     rows = np.flatnonzero(places(recording, random.random(len(speaker))) < share // 2)
-    turn = random.random(recording.max() + 1)[recording[rows]]
+    turn = random.random(int(recording.max()) + 1)[recording[rows]]
     return rows[places(speaker[rows], turn) < share]
 
 

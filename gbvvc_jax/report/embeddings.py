@@ -70,4 +70,4 @@ def _rows(corpus: Corpus, unseen: NDArray[np.bool_], subjects: NDArray[np.intp])
 def _principal(points: NDArray[np.float32]) -> NDArray[np.float64]:  # [rows, width] -> [rows, 2]
     """An embedding of one number is spread out at random along the second axis."""
     left, sizes, _ = np.linalg.svd(points - points.mean(0, np.float64), full_matrices=False)
-    return np.column_stack([left * sizes, np.random.default_rng(0).random(len(points))])[:, :2]
+    return np.column_stack([left * sizes, np.random.default_rng(0).random(len(points))])[:, :2].astype(float)
