@@ -13,7 +13,7 @@ from gbvvc_jax import files, terminal
 from gbvvc_jax.anonymize import folder
 from gbvvc_jax.anonymize.converters import Converter, open_converter
 from gbvvc_jax.anonymize.key import Entry, Key, digest, draws, key_path, new_name, new_secret, read_key
-from gbvvc_jax.anonymize.pieces import STEP, in_parallel, pieces, spoken_pieces
+from gbvvc_jax.anonymize.pieces import in_parallel, pieces, spoken_pieces, whole_steps
 from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.describe import listed
@@ -150,8 +150,7 @@ def _convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None
         entry = key.entries[number]
         random = draws(key.secret, "noise", entry.subject, entry.recording, place)
         # Whole steps, since an exact length is a file's fingerprint.
-        whole = samples[: len(samples) // STEP * STEP]
-        return entry.output, converter(whole, Target(*key.targets[entry.target]), random)
+        return entry.output, converter(whole_steps(samples), Target(*key.targets[entry.target]), random)
 
     def counted(done: Iterator[tuple[str, Samples]]) -> Iterator[Samples]:
         for _, samples in done:

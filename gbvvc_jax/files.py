@@ -7,7 +7,7 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +26,16 @@ def private_folder(path: Path) -> Path:
     path.mkdir(parents=True, exist_ok=True)
     path.chmod(0o700)
     return path
+
+
+def lock(path: Path, refusal: str) -> AbstractContextManager[Any]:
+    """Take a lock that dies with its process, or refuse at once."""
+    import filelock  # reading a feature store does without it
+
+    try:
+        return filelock.FileLock(path, mode=0o600).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(refusal) from None
 
 
 def unwritable(what: Path | str, error: Exception) -> OSError:

@@ -7,7 +7,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -79,11 +78,7 @@ class Workdir:
             )
         if not self.path.exists() or not any(self.path.iterdir()):  # a folder in other use keeps its mode
             files.private_folder(self.path)
-        try:
-            held = filelock.FileLock(self.path / ".lock", mode=0o600).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"another process is running in {self.path}") from None
-        with held:
+        with files.lock(self.path / ".lock", f"another process is running in {self.path}"):
             for abandoned in self.path.glob(f".*{files.PARTIAL_SUFFIX}"):
                 abandoned.unlink()
             yield

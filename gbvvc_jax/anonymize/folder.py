@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
 import numpy as np
 
 from gbvvc_jax import files
@@ -39,11 +38,7 @@ def check_places(output: Path, key: Path, inputs: Iterable[Path]) -> None:
 @contextmanager
 def claimed(key: Path) -> Iterator[None]:
     key.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(key.with_name(f".{key.name}.lock"), mode=0o600).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another process is anonymizing with the key {key}") from None
-    with held:
+    with files.lock(key.with_name(f".{key.name}.lock"), f"another process is anonymizing with the key {key}"):
         yield
 
 

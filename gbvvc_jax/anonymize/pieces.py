@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,10 @@ LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps
 PAUSE_DB = 35  # below the recording's speech
 
 
+def whole_steps(samples: Samples) -> Samples:
+    return samples[: len(samples) // STEP * STEP]
+
+
 def blocks(recording: Recording) -> Iterator[Samples]:
     rate = audio.read_header(recording.path)[1]
     return audio.resample(audio.decode(recording, rate), rate)
@@ -30,7 +35,7 @@ def clips(recording: Recording) -> Iterator[Samples]:
     """Stretches of 16 s, which the anonymized recording has at the same places. A short end is left out."""
     for number, block in enumerate(blocks(recording)):
         if not number or len(block) >= SHORTEST_END * STEP:
-            yield block[: len(block) // STEP * STEP]
+            yield whole_steps(block)
 
 
 def pieces(recording: Recording) -> Iterator[Samples]:
@@ -48,14 +53,19 @@ def pieces(recording: Recording) -> Iterator[Samples]:
 
 def spoken_pieces(recording: Recording) -> Iterator[Samples]:
     """`pieces`, with zeros for those that lie in a long pause: each piece ends up as loud as any other."""
-    levels = np.array([np.percentile(_powers(piece), (95, 100)) for piece in pieces(recording)])
+    first_pass = pieces(recording)
+    head = [*islice(first_pass, 2)]
+    if len(head) == 1:  # nothing to compare it with, so it is decoded once
+        yield from head
+        return
+    levels = np.array([np.percentile(_powers(piece), (95, 100)) for piece in chain(head, first_pass)])
     quietest = np.percentile(levels[:, 0], 90, method="higher") / 10 ** (PAUSE_DB / 10)
     for piece, peak in zip(pieces(recording), levels[:, 1], strict=True):
         yield piece if peak >= quietest else np.zeros_like(piece)
 
 
 def _powers(samples: Samples) -> Samples:
-    return samples[: len(samples) // STEP * STEP].reshape(-1, STEP).var(1)
+    return whole_steps(samples).reshape(-1, STEP).var(1)
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
