@@ -35,25 +35,19 @@ WORKLOADS = {
 
 
 def make_audio(workload: str, folder: Path, scale: float) -> None:
-    """Excerpts of synthetic voices, with log-uniform lengths, as `<subject>/<number>.wav`."""
+    """Synthetic voices, with log-uniform lengths, as `<subject>/<number>.wav`."""
     import soundfile
     import soxr
 
-    from gbvvc_jax.corpus.synthetic import synthesize
+    from gbvvc_jax.corpus.synthetic import _speak, _voice
 
     hours, shortest, longest, subjects, rate = WORKLOADS[workload]
-    cohort = load_config(changes={"cohort.subjects": 20, "cohort.recordings": 1}).cohort
-    voices = [
-        soundfile.read(each.path, dtype="int16")[0] for each in synthesize(cohort, folder / "v").recordings
-    ]
-    speech = soxr.resample(np.concatenate(voices), RATE, rate)
     random, left, number = np.random.default_rng(0), round(hours * scale * 3600 * rate), 0
     while left >= rate:
         samples = min(left, round(rate * shortest * (longest / shortest) ** random.random()))
-        start = random.integers(len(speech))
-        sound = np.resize(
-            np.concatenate([speech[start : start + samples], speech[: min(start, samples)]]), samples
-        )
+        # No two may be alike, or they would be refused as copies. A long one repeats itself.
+        sound = _speak(random, _voice(random, 0), min(samples / rate, 30))
+        sound = np.resize(soxr.resample(sound, RATE, rate), samples)
         path = folder / "audio" / f"{number % subjects:03}" / f"{number:06}.wav"
         path.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(path, sound, rate)

@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, end to end, on synthetic cohorts of feature rows.
 
-    python benchmarks/interval_coverage.py [COHORTS]
+    python benchmarks/interval_coverage.py [COHORTS [CASE ...]]
 
 Each cohort is cross-validated with configs/fast.py. The truth is what its trained fold models score on
 fresh subjects of the same population, each of whom goes to one fold, as the cohort's own subjects do.
@@ -16,11 +16,12 @@ from sklearn import metrics
 from gbvvc_jax import runtime
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.types import Corpus, Subjects
+from gbvvc_jax.evaluation.offsets import fold_offsets
 from gbvvc_jax.evaluation.statistics import Sample, Scores, calibration_bins
 from gbvvc_jax.training import fold
 from gbvvc_jax.training.outcome import conclude
 from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.runs import RunTable
+from gbvvc_jax.training.runs import RunTable, Variant
 from gbvvc_jax.training.trainer import Trainer
 
 FEATURES, ROWS, FRESH = 8, 5, 3000
@@ -32,13 +33,12 @@ class Case(NamedTuple):
     positives: int
     folds: int  # 0 leaves one subject out
     effect: float  # distance between the classes, in deviations between speakers
-    share: float = 1.0  # of the cohorts
 
 
 CASES = (
-    *(Case(20, 20, 4, effect) for effect in (0.0, 1.5, 3.0)),
+    *(Case(size, size, folds, effect) for effect in (0.0, 1.5) for size in (10, 20) for folds in (4, 0)),
+    Case(20, 20, 4, 3.0),
     Case(30, 10, 4, 1.5),
-    *(Case(10, 10, 0, effect, 0.3) for effect in (0.0, 1.5)),
 )
 
 
@@ -72,7 +72,7 @@ def true_figures(truth, probabilities):  # [subjects], [subjects, rows] of the p
 
 
 def trial(trainer, random, case):
-    """For each figure, its interval and its true value."""
+    """For each figure, its interval and its true value. Also the AUC without the folds' offsets."""
     corpus = cohort(random, case)
     # Cohorts of one shape share the trainer's compiled programs.
     trainer.table = table = RunTable(corpus, trainer.table.config)
@@ -83,41 +83,56 @@ def trial(trainer, random, case):
     fresh_truth = random.permutation(np.resize(sample.truth, FRESH))
     fresh = np.array_split(people(random, fresh_truth, case.effect), len(outcomes))
     scores, truths = {}, {}
-    for model in DETECTORS:
+    held_out = table.split(Variant()).held_out[:-1]
+    for model in trainer.phases:
         rows = np.concatenate([outcome.record[f"{model}.probabilities"] for outcome in outcomes])[order]
         scores[model] = Scores.of(rows.reshape(-1, ROWS, 2), sample.truth, 1)
+        levels = [outcome.record[f"{model}.reference"][1] for outcome in outcomes]
+        offsets = fold_offsets(levels, [sample.truth[own] for own in held_out])
+        scores[model].offset[np.concatenate(held_out)] = offsets.repeat([*map(len, held_out)])
         each = zip(outcomes, fresh, strict=True)
         rows = np.concatenate([o.models[model].probabilities(own.reshape(-1, FEATURES)) for o, own in each])
         truths[model] = true_figures(fresh_truth, rows[:, 1].reshape(-1, ROWS))
     pairs = {name: (own, truths["dam"][name]) for name, own in sample.figures(scores["dam"]).items()}
-    gain = sample.paired(scores["dam"], scores["icm"])
-    for name in ("auc", "subject_accuracy"):
+    for name in ("auc", "subject_accuracy") if "icm" in scores else ():
+        gain = sample.paired(scores["dam"], scores["icm"])
         pairs[f"{name}, DAM minus ICM"] = gain[name], truths["dam"][name] - truths["icm"][name]
-    return pairs
+    return pairs, metrics.roc_auc_score(sample.truth, scores["dam"].score)
 
 
-def main(cohorts: int = 70) -> None:
+def main(cohorts: int = 200, *chosen: int) -> None:
     runtime.start(load_config().runtime)
-    trainers, columns = {}, defaultdict(list)
-    for number, case in enumerate(CASES):
-        random, shape = np.random.default_rng(number), (case.others + case.positives, case.folds)
+    trainers, lines = {}, defaultdict(dict)
+    for number in chosen or range(len(CASES)):
+        case = CASES[number]
+        shape = case.others + case.positives, case.folds
         if shape not in trainers:
-            table = RunTable(cohort(random, case), load_config("fast", {"split.folds": case.folds}))
-            phases = {name: protocol(table.config)[name] for name in DETECTORS}
+            table = RunTable(
+                cohort(np.random.default_rng(0), case), load_config("fast", {"split.folds": case.folds})
+            )
+            # ICM doubles the time, and only the differences need it.
+            phases = {
+                name: protocol(table.config)[name] for name in (DETECTORS if shape == (40, 4) else ["dam"])
+            }
             trainers[shape] = Trainer(table, phases, len(table.folds))
-        trials = [trial(trainers[shape], random, case) for _ in range(round(cohorts * case.share))]
-        columns["subjects, folds"].append(f"{case.others}+{case.positives}, {case.folds or 'all'}")
-        columns["cohorts"].append(len(trials))
-        columns["mean true AUC"].append(f"{np.mean([each['auc'][1] for each in trials]):.2f}")
-        columns["mean estimate"].append(f"{np.mean([each['auc'][0]['value'] for each in trials]):.2f}")
+        random = np.random.default_rng([number, 1])
+        trials, plain = zip(*(trial(trainers[shape], random, case) for _ in range(cohorts)), strict=True)
+        aucs = [each["auc"] for each in trials]
+        column = {
+            "subjects, folds": f"{case.others}+{case.positives}, {case.folds or 'all'}",
+            "mean true AUC": f"{np.mean([truth for _, truth in aucs]):.3f}",
+            "mean estimate": f"{np.mean([own['value'] for own, _ in aucs]):.3f}",
+            "the same without offsets": f"{np.mean(plain):.3f}",
+            "auc interval above the truth": f"{np.mean([own['low'] > truth for own, truth in aucs]):.1%}",
+        }
         for name in trials[0]:
             held = [own["low"] <= truth <= own["high"] for own, truth in (each[name] for each in trials)]
-            columns[name].append(f"{np.mean(held):.0%}")
-        too_high = [own["low"] > truth for own, truth in (each["auc"] for each in trials)]
-        columns["auc interval above the truth"].append(f"{np.mean(too_high):.0%}")
-        print(f"{case}: done", file=sys.stderr)
-    for name, cells in columns.items():
-        print(f"{name:<32}", *(f"{cell:>11}" for cell in cells))
+            column[name] = f"{np.mean(held):.1%}"
+        for name, cell in column.items():
+            lines[name][number] = cell
+        print(case, column, file=sys.stderr, flush=True)
+    for name, cells in lines.items():
+        print(f"{name:<32}", *(f"{cells.get(number, ''):>11}" for number in lines["mean estimate"]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A small synthetic cohort of 78 voices and a short schedule, to see the whole experiment in minutes.
+"""The recommended recipe, shortened, on 78 synthetic voices: the whole experiment in about a minute.
 
     gbvvc --config=demo
 
@@ -7,16 +7,14 @@ Its figures say nothing about real speech. docs/results.md has them, with the ti
 
 from ml_collections import ConfigDict
 
-from gbvvc_jax.config import defaults
+from gbvvc_jax.config import load_config
 
 
 def get_config() -> ConfigDict:
-    config = defaults()
+    config = load_config("fast")
     config.cohort.recordings = 4
     config.cohort.seconds = 6
-    config.train.epochs = 10
+    # So few rows need fewer steps.
+    config.train.epochs = 8
     config.probe.epochs = 10
-    # So few steps need a higher rate than the paper's, and sooner.
-    config.optimizer.rate = 3e-3
-    config.optimizer.warmup_steps = 50
     return config

@@ -1,6 +1,6 @@
-"""The recipe that we recommend: far cheaper than the paper's, and better at both jobs.
+"""The recipe that we recommend, and the default: far cheaper than the paper's, and better at both jobs.
 
-    gbvvc --config=fast --config.data.path=manifest.csv
+    gbvvc manifest.csv
 
 docs/method.md explains it, and docs/results.md has its figures and times.
 """
@@ -32,4 +32,6 @@ def get_config() -> ConfigDict:
     config.dam.main_passes = 1
     config.dam.adversary = "class_entropy"
     config.dam.weight = 0.9
+    config.train.final_on_all = True
+    config.features.drop_digital_silence = True
     return config

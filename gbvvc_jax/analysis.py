@@ -11,17 +11,19 @@ from gbvvc_jax.corpus.describe import listed, positive_class
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation.covariates import (
+    FACTS,
     Covariate,
     association,
     covariates,
     find_covariate,
+    is_nested,
     parse_numbers,
     subgroups,
 )
 from gbvvc_jax.evaluation.intervals import wilson
 from gbvvc_jax.evaluation.severity import severity_figures
 from gbvvc_jax.evaluation.statistics import Sample, Scores, confusion
-from gbvvc_jax.report.reading import DETECTORS, HeldOut, read_held_out, read_predictions
+from gbvvc_jax.report.reading import DETECTORS, HeldOut, read_held_out
 from gbvvc_jax.workdir import Workdir
 
 
@@ -48,14 +50,14 @@ def analyse(
     """Further keys of `results.json`, from the run's tables. Without scikit-learn, `baselines` is None."""
     subjects = corpus.subjects
     check_columns(subjects, config)
-    held_out = read_held_out(workdir, subjects.classes, results["scored_subjects"])
+    held_out = read_held_out(workdir, results)
     if not held_out.ids:
         return {"statistics": None, "baselines": None, "covariates": [], "severity": None}
     sample = Sample(held_out.truth, subjects.classes.index(results["positive"]))
     numbers, known = held_out.numbers(subjects.ids), covariates(corpus, _consequences(subjects, config))
-    scores, statistics = _statistics(workdir, subjects.classes, held_out, sample)
+    scores = held_out.scores
     return {
-        "statistics": statistics,
+        "statistics": _statistics(len(subjects.classes), held_out, sample),
         "baselines": _baselines(corpus, known, held_out, sample, scores["dam"]),
         "covariates": [_covariate(each, subjects, numbers, sample, scores["dam"]) for each in known],
         "severity": _severity(subjects, config.data.severity, numbers, sample, scores),
@@ -63,26 +65,25 @@ def analyse(
 
 
 def _consequences(subjects: Subjects, config: ConfigDict) -> set[str]:
-    wanted = dict.fromkeys(map(str.strip, config.report.consequences.split(",")), "report.consequences")
-    wanted[config.data.severity] = "data.severity"
-    return {find_covariate(subjects, name, field) for name, field in wanted.items() if name}
+    named = filter(None, map(str.strip, config.report.consequences.split(",")))
+    columns = {find_covariate(subjects, name, "report.consequences", FACTS) for name in named}
+    severity = config.data.severity
+    return columns | ({find_covariate(subjects, severity, "data.severity")} if severity else set())
 
 
-def _statistics(
-    workdir: Workdir, classes: Sequence[str], held_out: HeldOut, sample: Sample
-) -> tuple[dict[str, Scores], dict[str, Any]]:
-    predictions, truth = read_predictions(workdir, classes, held_out.ids), held_out.truth
-    row_truth = np.repeat(truth, [len(own) for own in predictions])
-    row_votes = np.concatenate(predictions).argmax(2)
-    scores, matrices = {}, {}
-    for number, model in enumerate(DETECTORS):
-        scores[model] = Scores.of([own[:, number] for own in predictions], truth, sample.positive)
-        matrices[model] = {
-            "subjects": confusion(truth, scores[model].vote, len(classes)),
-            "rows": confusion(row_truth, row_votes[:, number], len(classes)),
+def _statistics(classes: int, held_out: HeldOut, sample: Sample) -> dict[str, Any]:
+    scores, truth = held_out.scores, held_out.truth
+    row_truth = np.repeat(truth, [len(own) for own in held_out.rows])
+    row_votes = np.concatenate(held_out.rows).argmax(2)
+    matrices = {
+        model: {
+            "subjects": confusion(truth, scores[model].vote, classes),
+            "rows": confusion(row_truth, row_votes[:, number], classes),
         }
+        for number, model in enumerate(DETECTORS)
+    }
     figures = {model: sample.figures(scores[model]) for model in DETECTORS}
-    return scores, {**figures, "dam_gain": sample.paired(scores["dam"], scores["icm"]), "confusion": matrices}
+    return {**figures, "dam_gain": sample.paired(scores["dam"], scores["icm"]), "confusion": matrices}
 
 
 def _baselines(
@@ -95,8 +96,10 @@ def _baselines(
     numbers, truth = held_out.numbers(corpus.subjects.ids), corpus.subjects.class_numbers
     folds = [numbers[held_out.fold == fold] for fold in np.unique(held_out.fold)]
 
-    def judged(probabilities: baselines.Probabilities) -> dict[str, Any]:
-        scores = Scores.of([probabilities[number] for number in numbers], sample.truth, sample.positive)
+    def judged(said: baselines.Said) -> dict[str, Any]:
+        # A baseline gets offsets only where the network has them, or it would be ahead by the bias alone.
+        offsets = [said.offsets[number][sample.positive] * dam.offset.any() for number in numbers]
+        scores = Scores.of([said.probabilities[n] for n in numbers], sample.truth, sample.positive, offsets)
         return {**sample.figures(scores), "dam_gain": sample.paired(dam, scores)}
 
     prior = judged(baselines.prior(truth, folds))
@@ -124,7 +127,8 @@ def _covariate(
             "auc": own.auc(scores),
         }
 
-    strength, p_value = (None, None) if covariate.left_out else association(covariate, subjects.class_numbers)
+    truth = subjects.class_numbers
+    strength, p_value = (None, None) if covariate.left_out else association(covariate, truth)
     groups = {} if covariate.left_out else subgroups(covariate, numbers)
     return {
         "name": covariate.name,
@@ -133,6 +137,7 @@ def _covariate(
         "missing": int((covariate.text == "").sum()),
         "cramers_v": strength,
         "p_value": p_value,
+        "nested": not covariate.left_out and is_nested(covariate, truth),
         "subgroups": [subgroup(name, members) for name, members in groups.items()],
     }
 

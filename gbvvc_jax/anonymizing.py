@@ -15,12 +15,13 @@ from gbvvc_jax.anonymize.converters import Converter, open_converter
 from gbvvc_jax.anonymize.key import Entry, Key, digest, draws, key_path, new_name, new_secret, read_key
 from gbvvc_jax.anonymize.pieces import in_parallel, pieces, spoken_pieces, whole_steps
 from gbvvc_jax.anonymize.selection import Target
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import RECOMMENDED, load_config
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.extract import check_audio
+from gbvvc_jax.features.copies import Heard
+from gbvvc_jax.features.extract import as_heard, check_audio
 from gbvvc_jax.features.subject import SILENT
 from gbvvc_jax.loading import open_with_any_classes
 
@@ -29,8 +30,7 @@ SHORTEST = RATE // 10
 
 class Clear(NamedTuple):
     manifest: Manifest  # of the recordings that can be converted
-    seconds: list[float]  # of each
-    digests: set[str]  # of each one's samples
+    heard: list[Heard]
     digest: str  # of their subjects, names and samples
 
 
@@ -39,7 +39,7 @@ def anonymize_corpus(
     output: str | Path,
     target: str | Path | None = None,
     keep: Sequence[str] = (),
-    config: str | Path | ConfigDict = "final",
+    config: str | Path | ConfigDict = RECOMMENDED,
     changes: dict | None = None,
 ) -> Path:
     """Write audio and `manifest.csv` to `output`, or go on with that. Returns the path of the private key."""
@@ -53,7 +53,7 @@ def anonymize_corpus(
     folder.check_places(output, path, {*given, *(recording.path for recording in manifest.recordings)})
     converter = open_converter(settings, voice)
     clear = usable(manifest)
-    converter.check_apart_from(clear.digests, {each.path.resolve() for each in manifest.recordings})
+    converter.check_apart_from(clear.heard)
     made_from = {"audio": clear.digest, "anonymize.seed": settings.anonymize.seed, **converter.identity}
     with folder.claimed(path):
         key = read_key(path) if path.exists() else None
@@ -104,15 +104,18 @@ def usable(manifest: Manifest) -> Clear:
     for note in manifest.notes:
         terminal.say(note)
     if lost:
-        terminal.say(f"Left out, as silent, repeated or under {SHORTEST / RATE} s: {listed(lost, 10)}.")
+        terminal.say(
+            f"Left out, as silent, repeated, unreadable or under {SHORTEST / RATE} s: {listed(lost, 10)}."
+        )
+    if damaged := [r.name for r, own in zip(manifest.recordings, outcomes, strict=True) if own.damaged]:
+        terminal.say(f"Damaged moments become silence in {listed(damaged, 10)}.")
     if not any(kept):
         raise InputError("no recording is left")
     recordings, outcomes = tuple(compress(manifest.recordings, kept)), list(compress(outcomes, kept))
     columns = {name: tuple(compress(cells, kept)) for name, cells in manifest.columns.items()}
     facts = [(*_named(manifest, each), own.digest) for each, own in zip(recordings, outcomes, strict=True)]
-    seconds = [outcome.samples / RATE for outcome in outcomes]
     left = replace(manifest, recordings=recordings, columns=columns)
-    return Clear(left, seconds, {outcome.digest for outcome in outcomes}, digest(facts))
+    return Clear(left, as_heard(recordings, outcomes), digest(facts))
 
 
 def _named(manifest: Manifest, recording: Recording) -> tuple[str, str]:
@@ -158,8 +161,10 @@ def _convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None
             advance(len(samples) / RATE)
 
     tasks = ((n, *piece) for n in missing for piece in enumerate(spoken_pieces(clear.manifest.recordings[n])))
-    total = sum(clear.seconds)
-    with terminal.progress("Anonymizing", total, total - sum(clear.seconds[n] for n in missing)) as advance:
+    total = sum(each.seconds for each in clear.heard)
+    with terminal.progress(
+        "Anonymizing", total, total - sum(clear.heard[n].seconds for n in missing)
+    ) as advance:
         for name, done in groupby(in_parallel(convert, tasks), lambda result: result[0]):
             files.private_folder((output / name).parent)
             folder.write_audio(output / name, counted(done))

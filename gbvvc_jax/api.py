@@ -12,10 +12,10 @@ from ml_collections import ConfigDict
 from numpy.typing import ArrayLike, NDArray
 
 from gbvvc_jax import applying, experiment, files, runtime
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import RECOMMENDED, load_config
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.loading import Given, open_with_any_classes, store_of, to_corpus
+from gbvvc_jax.loading import Given, open_with_any_classes, shared_store, to_corpus
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.model_files import load_model
 from gbvvc_jax.report.summary import summary
@@ -42,12 +42,12 @@ class Results:
         return summary(self.figures)
 
 
-def load_corpus(data: Data | None = None, config: Config = "final", changes: Changes = None) -> Corpus:
+def load_corpus(data: Data | None = None, config: Config = RECOMMENDED, changes: Changes = None) -> Corpus:
     """Rows of features from anything that `data.path` takes, or from a DataFrame laid out likewise."""
     settings, given = _settle(data, config, changes)
     with tempfile.TemporaryDirectory() as scratch:
         source = open_with_any_classes(settings, Path(scratch), given)
-        return to_corpus(source, settings.features, store_of(settings))
+        return to_corpus(source, settings.features, shared=shared_store(settings))
 
 
 def corpus_from_arrays(
@@ -78,7 +78,7 @@ def corpus_from_arrays(
 
 def run_experiment(
     data: Data | None = None,
-    config: Config = "final",
+    config: Config = RECOMMENDED,
     changes: Changes = None,
     workdir: str | Path | None = None,
 ) -> Results:
@@ -127,11 +127,11 @@ def audit(data: Data, protected: Data | None = None, changes: Changes = None) ->
     sources = [
         Path(each).expanduser() if isinstance(each, str | Path) else each for each in (data, protected)
     ]
-    return auditing.audit([each for each in sources if each is not None], load_config("final", changes))
+    return auditing.audit([each for each in sources if each is not None], load_config(changes=changes))
 
 
 def sweep(
-    data: Data | None, workdir: str | Path, config: Config = "fast", changes: Changes = None
+    data: Data | None, workdir: str | Path, config: Config = RECOMMENDED, changes: Changes = None
 ) -> dict[str, dict[str, Any]]:
     """`gbvvc sweep`: a run's figures for each adversary and bottleneck, and `sweep.html` in `workdir`."""
     from gbvvc_jax import sweeping
@@ -153,7 +153,7 @@ def _settle(data: Data | None, config: Config, changes: Changes) -> tuple[Config
 
 
 def _model_and_rows(model: Model | str | Path, data: Data, changes: Changes) -> tuple[Model, Corpus]:
-    settings, given = _settle(data, "final", changes)
+    settings, given = _settle(data, RECOMMENDED, changes)
     model = model if isinstance(model, Model) else load_model(model)
     return model, applying.rows_for(model, applying.new_source(model, settings, given))
 

@@ -34,12 +34,10 @@ def rows_for(model: Model, source: Manifest | Corpus) -> Corpus:
         if model.feature_settings is None:
             raise InputError("this model was trained on a feature table: give it such a table, not audio")
         features = features_config(model.feature_settings)
-    corpus = to_corpus(source, features, store=None)
-    if (
-        model.feature_settings
-        and corpus.feature_settings
-        and corpus.feature_settings != model.feature_settings
-    ):
+    corpus = to_corpus(source, features, for_training=False)
+    # Rows that exist already keep their digital silence, or stay without it.
+    settings = [dict(each.feature_settings or {}, drop_digital_silence=None) for each in (model, corpus)]
+    if model.feature_settings and corpus.feature_settings and settings[0] != settings[1]:
         raise InputError(
             f"the model needs features made with {model.feature_settings}, not {corpus.feature_settings}"
         )

@@ -19,13 +19,13 @@ from gbvvc_jax.anonymize.utility import pitch_correlation
 from gbvvc_jax.anonymize.verifier import Heard, hear
 from gbvvc_jax.anonymizing import Clear, open_manifest, usable
 from gbvvc_jax.comparing import compare
-from gbvvc_jax.config import flatten, load_config
+from gbvvc_jax.config import RECOMMENDED, flatten, load_config
 from gbvvc_jax.corpus.checks import class_problems
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Manifest
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.extract import check_audio, extract
-from gbvvc_jax.features.pretrained import optional
+from gbvvc_jax.features.hub import optional
 from gbvvc_jax.fields.anonymization import CONVERSION
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.report.assessment import Assessment, assessment_files, write_assessment
@@ -38,7 +38,7 @@ def assess(
     anonymized: str | Path,
     workdir: str | Path,
     embeddings: Sequence[str | Path] = (),
-    config: str | Path | ConfigDict = "fast",
+    config: str | Path | ConfigDict = RECOMMENDED,
     changes: dict | None = None,
 ) -> Assessment:
     """`gbvvc assess`. Outputs of one corpus that share a `workdir` share the work on the clear audio."""
@@ -55,7 +55,7 @@ def assess(
     study = digest(["study", clear.digest])[:16]
     if paths.figures.exists() and study not in paths.figures.read_text(encoding="utf-8"):
         raise InputError(f"{paths.figures} is of another corpus: give another --workdir")
-    made = digest([outcome.digest for outcome in check_audio(after)])
+    made = digest([outcome.digest for outcome in check_audio(after, near_copies=False)])
     within, group = groups(before.subjects, settings.audit.within)
     outside = [
         read_outside(Path(path).expanduser(), manifest.recordings)
@@ -67,7 +67,7 @@ def assess(
     most = settings.assess.transcribed
     if not work.exists():
         files.private_folder(work)
-    transcriber = Transcriber(settings.assess, work / "transcripts.json") if most else None
+    transcriber = Transcriber(settings.assess, work / "transcripts.json", before) if most else None
     condition = _condition(settings, work, before, after, [clear.digest, made])
 
     heard = [_listen(manifest, name) for name, manifest in (("clear", before), ("anonymized", after))]
@@ -136,7 +136,7 @@ def _anonymized(clear: Clear, key: Key, output: Path) -> Manifest:
     if missing := [entry.output for entry in key.entries if not (output / entry.output).is_file()]:
         raise InputError(f"{output} lacks {listed(missing, 3)}: `gbvvc anonymize` writes them again")
     recordings = (
-        replace(recording, path=output / entry.output, start=0.0, end=None)
+        replace(recording, path=output / entry.output, start=0.0, end=None, channel=None)
         for recording, entry in zip(clear.manifest.recordings, key.entries, strict=True)
     )
     return replace(clear.manifest, recordings=tuple(recordings))
@@ -188,7 +188,9 @@ def _condition(
         if not Workdir(runs[-1]).is_finished(settings):
             terminal.say(f"Studying the condition in the {name} audio")
             try:
-                experiment.run(settings, runs[-1], extract(manifest, settings.features, None))
+                experiment.run(
+                    settings, runs[-1], extract(manifest, settings.features, None, for_training=False)
+                )
             except InputError as error:  # the attacks need less than training does
                 terminal.say(f"The condition is not measured: {error}")
                 return None

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from gbvvc_jax import files, runtime
 from gbvvc_jax.config import flatten, load_config
 from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.filling import fill_missing
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.store import is_store, read_store
@@ -156,7 +157,7 @@ def _embeddings(corpus: Corpus, group: Ints, names: Sequence[str] = ()) -> Embed
         recording = places(corpus.subject, [int(name.split()[-1]) for name in corpus.recording_names])
     else:
         recording = np.searchsorted(names, corpus.recording_names)[corpus.recording]
-    return Embeddings(corpus.features, corpus.subject, recording, group[corpus.subject])
+    return Embeddings(fill_missing(corpus.features)[0], corpus.subject, recording, group[corpus.subject])
 
 
 def _report(

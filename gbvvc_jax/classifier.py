@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from gbvvc_jax import runtime
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import RECOMMENDED, load_config
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.training.outcome import choose, conclude
@@ -30,9 +30,14 @@ class AdversarialClassifier(ClassifierMixin, BaseEstimator):
 
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
-    def __init__(self, config: str = "final", changes: Mapping[str, Any] | None = None):
+    def __init__(self, config: str = RECOMMENDED, changes: Mapping[str, Any] | None = None):
         self.config = config
         self.changes = changes
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` names each row's subject, whom the encoder learns to forget."""
@@ -42,7 +47,7 @@ class AdversarialClassifier(ClassifierMixin, BaseEstimator):
                 "for a Pipeline, params={'<step>__groups': groups}"
             )
         config = load_config(self.config, {**(self.changes or {}), "split.folds": 0})
-        features, labels = validate_data(self, X, y, dtype=np.float32)
+        features, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         check_consistent_length(features, groups)
         self.classes_ = np.unique(labels)
@@ -61,7 +66,8 @@ class AdversarialClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:  # [rows, classes_]
         check_is_fitted(self, "model_")
-        probabilities = self.model_.probabilities(validate_data(self, X, dtype=np.float32, reset=False))
+        features = validate_data(self, X, dtype=np.float32, reset=False, ensure_all_finite="allow-nan")
+        probabilities = self.model_.probabilities(features)
         return probabilities[:, [self.model_.classes.index(label) for label in self.classes_.astype(str)]]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:

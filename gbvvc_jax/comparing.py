@@ -53,9 +53,7 @@ def compare(*workdirs: str | Path) -> list[dict[str, Any]]:
 
 def _read(workdir: Workdir) -> _Run:
     results = read_results(workdir)
-    return _Run(
-        results, workdir.saved(), read_held_out(workdir, results["classes"], results["scored_subjects"])
-    )
+    return _Run(results, workdir.saved(), read_held_out(workdir, results))
 
 
 def _against(run: _Run, first: _Run) -> tuple[dict[str, Any] | None, list[str]]:
@@ -66,7 +64,7 @@ def _against(run: _Run, first: _Run) -> tuple[dict[str, Any] | None, list[str]]:
         return None, ["not paired, since no subject is scored in both"]
     own, other = run.held_out.scores["dam"].among(ours), first.held_out.scores["dam"].among(theirs)
     if run.positive != first.positive:
-        own = own._replace(score=1 - own.score)
+        own = own._replace(score=1 - own.score, offset=-own.offset)
     differences = {
         f"paired on the {len(ours)} subjects that both scored": len(ours) < run.results["subjects"],
         "it has other features or rows": run.saved["rows"] != first.saved["rows"],

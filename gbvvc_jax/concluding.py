@@ -1,26 +1,23 @@
 """All that is made of a run's trained folds: figures, statistics, privacy, the model and the report."""
 
-from gbvvc_jax import files
 from gbvvc_jax.analysis import analyse
 from gbvvc_jax.model_files import load_model, save_model
 from gbvvc_jax.records import Records
-from gbvvc_jax.report.card import model_card
+from gbvvc_jax.report.card import write_card
 from gbvvc_jax.report.results import write_results
 from gbvvc_jax.run_privacy import run_privacy
 from gbvvc_jax.terminal import say
 
 
 def conclude_run(records: Records) -> None:
-    table, workdir = records
+    table, workdir = records.table, records.workdir
     corpus, config = table.corpus, table.config
     results = write_results(records)
     results["privacy"] = run_privacy(workdir, corpus, config)
     results |= analyse(workdir, corpus, config, results)
     if results["model"] == "saved":
-        model = load_model(workdir.fold(table.final))
-        save_model(model, workdir.model)
-        with files.replacing(workdir.model / "README.md") as file:
-            file.write(model_card(model, results))
+        save_model(load_model(workdir.fold(table.final)), workdir.model)
+    write_card(workdir, results)
     workdir.report.unlink(missing_ok=True)  # it would tell of earlier results
     workdir.finish(config, results)
     try:

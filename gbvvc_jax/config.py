@@ -12,6 +12,7 @@ from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields import anonymization, experiment, privacy, reporting
 
 FIELDS = experiment.FIELDS | reporting.FIELDS | privacy.FIELDS | anonymization.FIELDS
+RECOMMENDED = "fast"  # the config that stands where none is named
 
 
 def defaults() -> ConfigDict:
@@ -39,7 +40,7 @@ def flatten(config: ConfigDict) -> dict[str, Any]:
 
 
 def load_config(
-    source: str | Path | ConfigDict = "final", changes: Mapping[str, Any] | None = None
+    source: str | Path | ConfigDict = RECOMMENDED, changes: Mapping[str, Any] | None = None
 ) -> ConfigDict:
     """A checked config from a file, a packaged config's name or a ConfigDict, with changes by dotted name."""
     given = source if isinstance(source, ConfigDict) else _run_file(_find_file(str(source)))
@@ -59,15 +60,19 @@ def load_config(
     return config
 
 
-def _find_file(name: str) -> Path:
-    if Path(name).is_file():
-        return Path(name)
+def packaged_configs() -> dict[str, Path]:
     package = Path(__file__).parent
     # A wheel carries configs/ inside the package; a checkout has it alongside.
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    packaged = {
+    return {
         path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.py"))
     }
+
+
+def _find_file(name: str) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    packaged = packaged_configs()
     stem = name.removeprefix("configs/").removesuffix(".py")
     if stem not in packaged:
         raise InputError(f"config {name!r} is neither a file nor one of {', '.join(packaged)}")

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from gbvvc_jax.cluster import Cluster, join
 from gbvvc_jax.corpus.checks import check_corpus
 from gbvvc_jax.corpus.describe import describe, positive_class
 from gbvvc_jax.corpus.types import Corpus, Manifest, Subjects
+from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import store as stores
-from gbvvc_jax.loading import Given, open_source, store_of, table_stamp, to_corpus
+from gbvvc_jax.loading import Given, open_source, shared_store, table_stamp, to_corpus
 from gbvvc_jax.terminal import say
 from gbvvc_jax.training.phases import protocol
 from gbvvc_jax.training.runs import RunTable
@@ -29,56 +31,70 @@ def run(config: ConfigDict, path: Path, given: Given = None) -> dict[str, Any] |
         with ExitStack() as stack:
             if cluster.leads:
                 stack.enter_context(workdir.claimed())
-                store = _prepare(config, workdir, given)
-                cluster.tell("store", str(store.absolute()) if store else "")
+                is_unfinished = _prepare(config, workdir, given)
+                cluster.tell("work", "train" if is_unfinished else "finished")
             else:
-                store = Path(told) if (told := cluster.hear("store")) else None
+                is_unfinished = cluster.hear("work") == "train"
                 workdir.check_config(config)
-            if store:
-                _train(config, workdir, stores.read_store(store), cluster)
+            if is_unfinished:
+                _train(config, workdir, stores.read_store(workdir.store), cluster)
             if not cluster.leads:
                 return None
             shutil.rmtree(workdir.checkpoints, ignore_errors=True)
             return files.read_versioned_json(workdir.results, FORMAT_VERSION)
     except BaseException as error:
-        cluster.leave(str(error) or "interrupted")
+        cluster.leave(error)
         raise
 
 
-def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> Path | None:
-    """The store to train from, or None if this very run is finished. Another run is left untouched."""
+def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> bool:
+    """Put the corpus into the workdir, and tell whether work is left. Another run is left untouched."""
     workdir.check_config(config, synthetic=given is None and not config.data.path)
     stamp = table_stamp(config) if given is None else None
     if stamp and stamp == workdir.saved().get("stamp") and workdir.is_finished(config):
-        return None
+        return False
     source = open_source(config, workdir.cohort, given)
-    store, audio = store_of(config, workdir), None
+    shared, audio, is_sound = shared_store(config, workdir), None, True
     if isinstance(source, Manifest):
-        from gbvvc_jax.features.extract import subject_digests
+        from gbvvc_jax.features import inventory as inventories
 
-        if not source.problems:  # otherwise extraction refuses them, together with its own
+        inventory = inventories.take_inventory(source, shared or workdir.store)
+        # Otherwise extraction refuses the problems, together with its own.
+        if is_sound := not inventories.known_problems(source, inventory):
             positive_class(source.subjects, config.data.positive)
             check_splits(config, source.subjects)
-        audio = identify(source.subjects, subject_digests(source, store))
-        is_same = not source.problems and workdir.check_audio(audio)
+        audio = identify(source.subjects, inventories.digest_subjects(source, inventory))
+        is_same = is_sound and workdir.check_audio(audio)
     else:
         check_corpus(source)
         is_same = workdir.check_rows(source)
-    if is_same and workdir.is_finished(config):
-        return None
+    if is_same and workdir.is_finished(config) and workdir.has_covariates(source.subjects):
+        return False
     runtime.start(config.runtime)
-    if not (isinstance(source, Manifest) and source.problems):
+    if is_sound:
         _check_later_fields(config, source.subjects)
-    # Audio that may not be this run's must not replace the rows in its store.
-    corpus = to_corpus(source, config.features, store if is_same or not workdir.run.exists() else None)
+    corpus = _own_rows(source, workdir) if is_same and isinstance(source, Manifest) else None
+    if corpus is None:
+        # Audio that may not be this run's must not replace the rows in its store.
+        places = (workdir.store, shared) if is_same or not workdir.run.exists() else ()
+        corpus = to_corpus(source, config.features, *places)
     check_corpus(corpus)
     check_splits(config, corpus.subjects)
     say(describe(corpus, positive_class(corpus.subjects, config.data.positive), bool(config.data.positive)))
     workdir.begin(config, corpus, audio, None if audio else stamp)
-    # The workdir keeps its own rows: a shared store may change under it.
-    with stores.writing(workdir.store):
-        stores.save(workdir.store, corpus)
-    return None if workdir.is_finished(config) else workdir.store
+    return not workdir.is_finished(config)
+
+
+def _own_rows(manifest: Manifest, workdir: Workdir) -> Corpus | None:
+    """Those that the run began with, however they would be read today, with the manifest's covariates."""
+    try:
+        corpus = stores.read_store(workdir.store)
+    except InputError:
+        return None
+    ours = {*corpus.subjects.ids}
+    notes = dict.fromkeys([*manifest.notes, *(note for note in corpus.notes if note.startswith("Dropped"))])
+    subjects = manifest.subjects.among([subject in ours for subject in manifest.subjects.ids])
+    return replace(corpus, subjects=subjects, notes=tuple(notes), read_with=manifest.read_with)
 
 
 def _check_later_fields(config: ConfigDict, subjects: Subjects) -> None:

@@ -19,6 +19,7 @@ from gbvvc_jax.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 # Text that a spreadsheet would run as a formula, also after apostrophes, so that escaping can be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_LITTER = (".ds_store", ".localized", ".directory", "thumbs.db", "desktop.ini")
 
 
 def private_folder(path: Path) -> Path:
@@ -26,6 +27,16 @@ def private_folder(path: Path) -> Path:
     path.mkdir(parents=True, exist_ok=True)
     path.chmod(0o700)
     return path
+
+
+def is_litter(path: Path) -> bool:
+    """Whether a file manager leaves this behind in any folder that it shows."""
+    return path.name.startswith("._") or path.name.lower() in _LITTER
+
+
+def contents(folder: Path) -> list[Path]:
+    """What a folder holds, litter aside. A missing one holds nothing."""
+    return [path for path in folder.glob("*") if not is_litter(path)]
 
 
 def lock(path: Path, refusal: str) -> AbstractContextManager[Any]:
@@ -79,8 +90,10 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], version: int) -> None:
+    # Before NumPy 2.2, savez takes `allow_pickle` for one more array.
+    assert not any(np.asarray(array).dtype.hasobject for array in arrays.values()), "it would be pickled"
     with replacing(path, "wb") as file:
-        np.savez(file, allow_pickle=False, format_version=version, **arrays)
+        np.savez(file, format_version=version, **arrays)
 
 
 def read_arrays(path: Path, version: int) -> dict[str, NDArray[Any]]:
@@ -88,6 +101,7 @@ def read_arrays(path: Path, version: int) -> dict[str, NDArray[Any]]:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         found = int(arrays.pop("format_version"))
+        arrays.pop("allow_pickle", None)  # as 55936fb wrote it under such a NumPy
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged or was not written by gbvvc: {error}") from error
     check_version(path, found, version)

@@ -1,5 +1,6 @@
 """From `config.data` to a corpus. Audio libraries are imported only for audio."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,8 @@ from gbvvc_jax.config import FIELDS
 from gbvvc_jax.corpus.checks import class_problems
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError, NoClassesError
-from gbvvc_jax.features.store import is_store, read_store
+from gbvvc_jax.features.store import is_store, read_store, why_to_keep
+from gbvvc_jax.terminal import say
 from gbvvc_jax.workdir import Workdir
 
 if TYPE_CHECKING:
@@ -48,7 +50,9 @@ def open_source(
     if isinstance(source, Corpus):
         _check_applied("data", asked, source.read_with)
         _check_applied(
-            "features", _changed(config, "features", but=("store",)), source.feature_settings or {}
+            "features",
+            _changed(config, "features", but=("store", "drop_digital_silence")),
+            source.feature_settings or {},
         )
     return source
 
@@ -84,28 +88,38 @@ def open_with_any_classes(config: ConfigDict, cohort: Path, given: Given = None)
     return replace(source, problems=tuple(each for each in source.problems if not each.endswith(too_few)))
 
 
-def to_corpus(source: Manifest | Corpus, features: ConfigDict, store: Path | None) -> Corpus:
+def to_corpus(
+    source: Manifest | Corpus,
+    features: ConfigDict,
+    store: Path | None = None,
+    shared: Path | None = None,
+    for_training: bool = True,
+) -> Corpus:
+    """Audio's rows are kept in the `shared` store or, if that holds other ones, in `store`."""
     if isinstance(source, Corpus):
         return source
-    from gbvvc_jax.features.extract import extract
+    from gbvvc_jax.features.extract import extract, feature_settings
 
-    return extract(source, features, store)
+    if shared and (why := why_to_keep(shared, feature_settings(features), source, relabel=False)):
+        say(f"The store {shared} {why}, so it is left as it is.")
+        return extract(source, features, store, borrowed=shared)
+    return extract(source, features, shared or store, for_training=for_training)
 
 
-def store_of(config: ConfigDict, workdir: Workdir | None = None) -> Path | None:
-    """Where extraction keeps its rows: `features.store`, or else in the workdir."""
-    own = workdir.store if workdir else None
-    if not config.features.store:
-        return own
+def shared_store(config: ConfigDict, workdir: Workdir | None = None) -> Path | None:
+    """`features.store`, unless that is unset or the workdir's own."""
     store = Path(config.features.store).expanduser()
-    if Workdir(store.parent).owns(store) and not (own and own.resolve() == store.resolve()):
+    if not config.features.store or (workdir and workdir.store.resolve() == store.resolve()):
+        return None
+    if Workdir(store.parent).owns(store):
         raise InputError(f"features.store: {store} belongs to a run; to train on it, give it as data.path")
     return store
 
 
 def table_stamp(config: ConfigDict) -> str | None:
-    """Changes whenever the files of a feature table may have, and spares reading a large one again."""
+    """Changes whenever a feature table's files or flags may have, and spares reading a large one again."""
     paths = [Path(given).expanduser() for given in (config.data.path, config.data.subjects) if given]
     if not config.data.path or not all(path.is_file() for path in paths):
         return None
-    return " ".join(f"{s.st_ino}:{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}" for s in map(Path.stat, paths))
+    facts = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths)]
+    return json.dumps([facts, _changed(config, "data", but=("path", "subjects", "severity"))])

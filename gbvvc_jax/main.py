@@ -17,11 +17,11 @@ commands:
   assess     --anonymized=DIR [--embeddings=CLEAR,ANONYMIZED] PATH: what that hid, and what it kept
 
 flags:
-  --config=FILE   a config file, or a packaged one: final (the paper's, and the default), fast (the one
-                  that we recommend), private, released, demo, ablations/9_1_start, ...
+  --config=FILE   a config file, or a packaged one: fast (the one that we recommend, and the default),
+                  final (the paper's), private, released, demo, ablations/9_1_start, ...
   --workdir=DIR   where the run goes (default: runs/<config>)
   PATH            the data, short for --config.data.path=PATH; without data, a synthetic cohort
-  --helpfull      list every config field
+  --helpfull      list every config field, with its value in the default config
   --version
 """
 
@@ -37,7 +37,7 @@ from typing import NamedTuple, NoReturn
 from absl import flags
 
 from gbvvc_jax import __version__
-from gbvvc_jax.config import FIELDS, load_config
+from gbvvc_jax.config import FIELDS, RECOMMENDED, flatten, load_config
 from gbvvc_jax.errors import InputError
 
 
@@ -45,7 +45,6 @@ class Command(NamedTuple):
     module: str  # in `commands/`, with a function of the command's name
     flags: set[str]
     takes_corpus: bool = True  # its one PATH is `data.path`
-    config: str = "final"  # without `--config`
     workdir: str = ""  # in `runs/`, without `--workdir`; empty: the config's name
 
 
@@ -57,10 +56,10 @@ COMMANDS = {
     "predict": Command("apply", {"model", "output"}),
     "embed": Command("apply", {"model", "output"}),
     "audit": Command("audit", {"workdir", "output"}, takes_corpus=False),
-    "sweep": Command("sweep", {"workdir"}, config="fast"),
+    "sweep": Command("sweep", {"workdir"}),
     "score": Command("score", set(), takes_corpus=False),
     "anonymize": Command("anonymize", {"target", "output", "keep"}),
-    "assess": Command("assess", {"anonymized", "workdir", "embeddings"}, config="fast", workdir="assessment"),
+    "assess": Command("assess", {"anonymized", "workdir", "embeddings"}, workdir="assessment"),
 }
 
 
@@ -82,7 +81,12 @@ def main(arguments: Sequence[str]) -> int:
         if len(words) > 1 or "data.path" in changes or not paths[0].exists():
             raise InputError(f"expected a command and one existing path, not {' '.join(words)!r}: see --help")
         changes["data.path"] = words[0]
-    source = given.pop("config", command.config)
+    if name == "run" and not {"config", "workdir"} & {*given} and _stopped_under_former_default():
+        raise InputError(
+            f"runs/final holds an unfinished run, and the default config is now {RECOMMENDED}: add "
+            f"--config=final to go on with that run, or --config={RECOMMENDED} to begin a new one"
+        )
+    source = given.pop("config", RECOMMENDED)
     if unused := given.keys() - command.flags:
         raise InputError(f"{name} takes no --{min(unused)}")
     config = load_config(source, changes)
@@ -92,6 +96,12 @@ def main(arguments: Sequence[str]) -> int:
     workdir = Path(given.get("workdir") or f"runs/{command.workdir or Path(source).stem}").expanduser()
     module = importlib.import_module(f"gbvvc_jax.commands.{command.module}")
     return int(getattr(module, name)(Request(config, workdir, given, changes, paths)))
+
+
+def _stopped_under_former_default() -> bool:
+    former = Path("runs/final")
+    is_stopped = (former / "run.json").exists() and not (former / "results.json").exists()
+    return is_stopped and not Path(f"runs/{RECOMMENDED}").exists()
 
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
@@ -115,7 +125,8 @@ def _with_value(argument: str) -> str:
 
 
 def _field_help() -> list[str]:
-    return [f"  --config.{name}={field.default!r}\n      {field.meaning}" for name, field in FIELDS.items()]
+    values = flatten(load_config())
+    return [f"  --config.{name}={values[name]!r}\n      {field.meaning}" for name, field in FIELDS.items()]
 
 
 def cli() -> NoReturn:

@@ -1,7 +1,8 @@
 """Where each run of the table leaves its record and its models."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from gbvvc_jax import files
 from gbvvc_jax.model.arrays import Arrays
@@ -13,9 +14,18 @@ from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
 MODEL_FOLDERS = {"dam": "", "icm": "icm", "ism": "ism"}
 
 
-class Records(NamedTuple):
+@dataclass
+class Records:
     table: RunTable
     workdir: Workdir
+
+    @cached_property
+    def has_offsets(self) -> bool:
+        """Once all runs are trained. If 55936fb trained some, the folds' scores are pooled as they are."""
+        runs = self.table.numbers(*self.table.repeats, *self.table.deals)
+        tested = (self.path(n) for n in runs if self.table.key(n).fold != self.table.final)
+        records = (files.read_arrays(path, FORMAT_VERSION) for path in tested)
+        return all(record["failed"] or "dam.reference" in record for record in records)
 
     def path(self, number: int) -> Path:
         """Written last: the run is finished."""

@@ -19,8 +19,9 @@ from gbvvc_jax.report import figure_tables as tables
 from gbvvc_jax.report import plots
 from gbvvc_jax.report.aliases import aliases, write_key
 from gbvvc_jax.report.blocks import Block, Number, Section, Table, Text
+from gbvvc_jax.report.card import write_card
 from gbvvc_jax.report.embeddings import embeddings
-from gbvvc_jax.report.findings import Results, chosen, findings
+from gbvvc_jax.report.findings import Results, chosen, findings, hedged
 from gbvvc_jax.report.page import write_page
 from gbvvc_jax.report.privacy import privacy_finding, privacy_sections
 from gbvvc_jax.report.provenance import public_notes, settings
@@ -33,9 +34,9 @@ FEWEST_IN_A_MEAN = 3
 MODELS = (
     "ICM learns the condition alone. ISM learns to name the speakers. DAM learns the condition while an "
     "adversary makes it forget them, and USM tries to name them again from DAM's embedding. A subject is "
-    "scored only by models that never saw her. Intervals resample subjects and take the trained models as "
-    "given: they leave out what other training subjects, seeds or settings would change, so in a small "
-    "cohort they miss the truth more often than one time in twenty."
+    "scored only by models that never saw her. Intervals allow for the choice of subjects, and for folds "
+    "that share their training subjects. They leave out what other seeds or settings would change. For the "
+    "AUC, scores are first corrected for the classes that their fold held out."
 )
 
 
@@ -48,10 +49,14 @@ def report(workdir: str | Path, changes: Mapping[str, Any] | None = None) -> dic
     results = read_results(folder)
     config = load_config(folder.config(), {"report.aliases": True, **changes})
     if fixed := sorted(changes.keys() - reporting.FIELDS.keys()):
-        raise InputError(f"a report cannot change {fixed[0]}, only {', '.join(reporting.FIELDS)}")
+        raise InputError(
+            f"a report cannot change {fixed[0]}, only {', '.join(reporting.FIELDS)}. To correct or add "
+            f"covariates, repeat the run's own command"
+        )
     with folder.claimed():
         corpus = read_store(folder.store)
         results |= analyse(folder, corpus, config, results)
+        write_card(folder, results)
         write_report(folder, corpus, config, results)
         folder.finish(config, results)
     return results
@@ -88,7 +93,7 @@ class _Run:
         self.names = np.array(self.aliases if self.public else corpus.subjects.ids)
         self.classes = corpus.subjects.classes
         self.positive = self.classes.index(results["positive"])
-        held_out = read_held_out(workdir, self.classes, results["scored_subjects"])
+        held_out = read_held_out(workdir, results)
         numbers = held_out.numbers(corpus.subjects.ids)
         order = np.argsort(self.names[numbers])
         self.numbers, self.truth, self.fold = numbers[order], held_out.truth[order], held_out.fold[order]
@@ -100,10 +105,11 @@ class _Run:
             warnings.insert(0, "The voices are SYNTHETIC. These figures say nothing about real speech.")
         if not self.public:
             warnings.insert(0, "This page names subjects and files. Do not pass it on.")
+        warnings += [note for note in self._notes() if note.startswith("Split ")]
         yield from (Text(warning, warning=True) for warning in warnings)
         yield from findings(self.results)
         if self.results.get("privacy"):
-            yield privacy_finding(self.results)
+            yield hedged(privacy_finding(self.results), self.results)
 
     def detection(self) -> Iterator[Block]:
         results = self.results
@@ -137,7 +143,7 @@ class _Run:
         header = ["Subject", "Class"]
         columns: list[list[Any]] = [self.names[self.numbers].tolist(), [self.classes[n] for n in self.truth]]
         for model in DETECTORS:
-            vote, score, accuracy = self.scores[model]
+            vote, score, accuracy, _ = self.scores[model]
             header += [f"{model.upper()} {figure}" for figure in ("score", "rows right", "vote")]
             columns.append([Number(value) for value in score.tolist()])
             # With all its digits, a share would tell how many rows she has.
@@ -159,10 +165,18 @@ class _Run:
         yield embeddings(corpus, self.workdir.fold(fold - 1), unseen, np.argsort(self.aliases))
 
     def data(self) -> Iterator[Block]:
+        caption = "What was read, and what went unused." + " The run's run.json has the names." * self.public
+        yield Table(
+            "excluded", caption, ("Note",), [[line] for line in self._notes() or ["Nothing was excluded."]]
+        )
+        names, missing = self.corpus.feature_names, np.isnan(self.corpus.features).sum(0).tolist()
+        rows = list(zip(names, missing, strict=True))
+        caption = f"The {len(names):,} features. The detectors get nothing else."
+        yield Table("features", caption, ("Feature", "Missing cells"), rows, folded=len(rows) > 20)
+
+    def _notes(self) -> list[str]:
         notes = self.workdir.saved()["notes"]
-        caption = "What was read and what was excluded." + " The run's run.json has the names." * self.public
-        lines = (public_notes(notes) if self.public else notes) or ["Nothing was excluded."]
-        yield Table("excluded", caption, ("Note",), [[line] for line in lines])
+        return public_notes(notes) if self.public else list(notes)
 
     def settings(self) -> Iterator[Block]:
         saved = self.workdir.saved()

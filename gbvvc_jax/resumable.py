@@ -15,7 +15,7 @@ from gbvvc_jax.training.trainer import Trainer, Wave
 
 
 def train_share(records: Records, cluster: Cluster) -> None:
-    table, workdir = records
+    table, workdir = records.table, records.workdir
     groups = [
         (protocol(table.config), table.numbers(*table.repeats)),
         (detector_protocol(table.config), table.numbers(*table.deals)),

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 
 from gbvvc_jax import files
 from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.filling import fill_missing
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.metrics import Ints
@@ -43,7 +44,11 @@ def audit_encoders(
             seen = np.flatnonzero(~unseen)
             seen = seen[spread(rows.speaker[seen], rows.recording[seen], MOST_TRAINING_ROWS)]
             test, training = rows.take(unseen), rows.take(seen)
-            if place is not None:
+            if place is None:
+                known, fill = fill_missing(training.values)
+                test = test._replace(values=np.where(np.isnan(test.values), fill, test.values))
+                training = training._replace(values=known)
+            else:
                 model, noise = load_model(workdir.fold(fold) / place), np.random.default_rng(fold)
                 test, training = (
                     e._replace(values=model.embeddings(e.values, noise)) for e in (test, training)

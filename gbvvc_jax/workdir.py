@@ -1,6 +1,7 @@
 """A run's folder: who may write to it, and which run it belongs to."""
 
 import hashlib
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import metadata
@@ -11,27 +12,32 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gbvvc_jax import __version__, files
-from gbvvc_jax.config import defaults, flatten, load_config
+from gbvvc_jax.config import defaults, flatten, load_config, packaged_configs
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.store import is_foreign
+from gbvvc_jax.features import store as stores
+from gbvvc_jax.terminal import say
 
 FORMAT_VERSION = 1
-PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scipy", "soxr", "tensorstore")
+PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy", "soxr", "tensorstore")
 # What is made of the trained folds, or trained on top of them. A finished run can take other values.
 COUNTS = ("stats.seeds", "stats.permutations")
 COLUMNS = ("data.severity", "report.consequences", "audit.within")
 LATER_FIELDS = (*COUNTS, *COLUMNS, "report.aliases")
-# And where things lie, and how they are executed. The corpus is compared by its contents.
+# The corpus is compared by its contents, so these may change where its rows and classes do not.
+READING = (
+    *("data.path", "data.root", "data.subjects", "data.subjects_sheet", "data.ignore", "data.allow"),
+    *("data.missing", "data.skip_unreadable", "data.one_recording_each"),
+)
+# And where things lie, and how they are executed.
 FREE_FIELDS = (
     *LATER_FIELDS,
     "audit.",
     "anonymize.",
     "assess.",
     "runtime.",
-    "data.path",
-    "data.subjects",
+    *READING,
     "features.store",
 )
 
@@ -72,11 +78,11 @@ class Workdir:
     def claimed(self) -> Iterator[None]:
         """Be the only run in this folder. The lock dies with its process."""
         taken = [output for output in self.outputs if output.exists() and not self.run.exists()]
-        if foreign := [path.name for path in taken + [self.store] * is_foreign(self.store)]:
+        if foreign := [path.name for path in taken + [self.store] * stores.is_foreign(self.store)]:
             raise InputError(
                 f"{self.path} holds {listed(foreign)} that a run would overwrite: use another workdir"
             )
-        if not self.path.exists() or not any(self.path.iterdir()):  # a folder in other use keeps its mode
+        if not files.contents(self.path):  # a folder in other use keeps its mode
             files.private_folder(self.path)
         with files.lock(self.path / ".lock", f"another process is running in {self.path}"):
             for abandoned in self.path.glob(f".*{files.PARTIAL_SUFFIX}"):
@@ -95,10 +101,19 @@ class Workdir:
         return load_config(defaults(), self._saved_config())
 
     def widened(self, config: ConfigDict) -> ConfigDict:
-        """`config`, but with the seeds, permutations and named columns that the results hold already."""
-        if not (self.results.exists() and self.run.exists()):
+        """`config`, but with the seeds, permutations and named columns that the results hold already.
+
+        A run also goes on without the settings that came after it began.
+        """
+        if not self.run.exists():
             return config
-        before, now = self._saved_config(), flatten(config)
+        before, now, known = self._saved_config(), flatten(config), self.saved()["config"]
+        newer = {name: before[name] for name in _differences(before, now) if name not in known}
+        if newer and newer.keys() == {*_differences(before, now)}:
+            say(f"This run began before {listed(list(newer))} existed, and goes on as it began.")
+        config = load_config(config, newer)
+        if not self.results.exists():
+            return config
         kept = {name: max(before[name], now[name]) for name in COUNTS}
         return load_config(config, kept | {name: now[name] or before[name] for name in COLUMNS})
 
@@ -119,8 +134,23 @@ class Workdir:
         before, now = self._saved_config(), flatten(config)
         if synthetic and (data := before["data.path"]):
             raise InputError(f"{self.path} holds a run on {data}: give that as data.path, or another workdir")
-        changed = [name for name in now if now[name] != before[name] and not _is_among(name, FREE_FIELDS)]
-        self._refuse([f"{name} was {before[name]!r}, not {now[name]!r}" for name in changed])
+        if changed := [
+            f"{name} was {before[name]!r}, not {now[name]!r}" for name in _differences(before, now)
+        ]:
+            raise InputError(
+                f"{self.path} holds another run ({listed(changed, 5)}). To go on with it, give "
+                f"{self._resuming_flags()}; for a new one, use another workdir"
+            )
+
+    def _resuming_flags(self) -> str:
+        """The packaged config that is nearest to the run's, and the fields in which they differ."""
+        saved = self.saved()["config"]
+        options = {name: flatten(load_config(path)) for name, path in packaged_configs().items()}
+        changes = {name: _differences(own, saved) for name, own in options.items()}
+        nearest = min(changes, key=lambda name: len(changes[name]))
+        return shlex.join(
+            [f"--config={nearest}", *(f"--config.{name}={saved[name]}" for name in changes[nearest])]
+        )
 
     def check_audio(self, audio: Identity) -> bool:
         return self._check_subjects("audio", audio)
@@ -146,13 +176,28 @@ class Workdir:
         return True
 
     def begin(self, config: ConfigDict, corpus: Corpus, audio: Identity | None, stamp: str | None) -> None:
-        """Bind the folder to this config and corpus, or check that it is."""
+        """Bind the folder to this config and corpus, or check that it is. The covariates may be new."""
         rows = _identify_rows(corpus)
-        if not self._check_subjects("rows", rows):
-            run = {"config": flatten(config), "versions": _versions(), "notes": corpus.notes, "stamp": stamp}
-            files.write_json(
-                self.run, {"format_version": FORMAT_VERSION, **run, "audio": audio, "rows": rows}
-            )
+        read: dict[str, Any] = {"notes": corpus.notes, "stamp": stamp}
+        if self._check_subjects("rows", rows):
+            run = self.saved() | read
+            run["config"] |= {name: v for name, v in flatten(config).items() if name in READING}
+        else:
+            run = {"format_version": FORMAT_VERSION, "config": flatten(config), "versions": _versions()}
+            run |= read | {"audio": audio, "rows": rows}
+        if not self.has_covariates(corpus.subjects):
+            self.report.unlink(missing_ok=True)  # the run is unfinished until they are analysed
+        # The workdir keeps its own rows: a shared store may change under it.
+        with stores.writing(self.store):
+            stores.save(self.store, corpus)
+        files.write_json(self.run, run)
+
+    def has_covariates(self, subjects: Subjects) -> bool:
+        """Whether the run's own subjects have the covariates that they have among `subjects`."""
+        ours = self.saved().get("rows", {})
+        return (
+            stores.read_covariates(self.store) == subjects.among([i in ours for i in subjects.ids]).covariates
+        )
 
     def _refuse(self, differences: list[str]) -> None:
         if differences:
@@ -174,6 +219,11 @@ def _identify_rows(corpus: Corpus) -> Identity:
         digest.update((recording - recording[0]).data)
         digests[subject] = digest.hexdigest()[:32]
     return identify(corpus.subjects, digests)
+
+
+def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """The fields of `now` that would make it another run."""
+    return [name for name in now if now[name] != before.get(name) and not _is_among(name, FREE_FIELDS)]
 
 
 def _later(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# A Slurm job with one process per GPU. The workdir must be on a file system that all nodes share.
+# A Slurm job with one process per node, which uses all of the node's GPUs.
+# The workdir must be on a file system that all nodes share.
 #
-#   sbatch --nodes=2 launch/slurm.sh --config=final --workdir=runs/first ...
+#   sbatch --nodes=2 --gpus-per-node=4 launch/slurm.sh --config=final --workdir=runs/first ...
 #   launch/slurm.sh --dry-run ...
 #
 # Two minutes before the time limit it saves and requeues itself. A requeued job resumes.

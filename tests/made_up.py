@@ -9,7 +9,6 @@ from gbvvc_jax import files
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus.describe import positive_class
 from gbvvc_jax.evaluation.accuracy import subject_figures, summarize
-from gbvvc_jax.features.store import write_store
 from gbvvc_jax.report.subject_lines import COLUMNS, DETECTORS
 from gbvvc_jax.report.tables import ROW_KEYS, row_keys, write_blocks
 from gbvvc_jax.training.splits import make_folds
@@ -29,9 +28,8 @@ def cohort(subjects=40, classes=2, effect=1.5, **fields):
 def made_up_run(path, corpus, changes=None, skill=3.0, seed=0, failed=(), **more_results):
     """`skill` is how far the true class's logit leads: one number, or ICM's and DAM's."""
     workdir, subjects = Workdir(path), corpus.subjects
-    config = load_config(changes={"split.folds": 4, **(changes or {})})
+    config = load_config("final", {"split.folds": 4, **(changes or {})})
     workdir.begin(config, corpus, None, None)
-    write_store(workdir.store, corpus)
     random, truth, classes = np.random.default_rng(seed), subjects.class_numbers, subjects.classes
     positive = classes.index(positive_class(subjects, config.data.positive))
     logits = np.broadcast_to(skill, 2)[:, None] * np.eye(len(classes))[truth][:, None]
@@ -49,7 +47,7 @@ def made_up_run(path, corpus, changes=None, skill=3.0, seed=0, failed=(), **more
             if number not in failed:
                 rows = np.r_[rows_of[subject]]
                 blocks.append((row_keys(corpus, rows), probabilities[rows].reshape(len(rows), -1)))
-                line |= SPEAKER
+                line |= SPEAKER | {f"{model}_offset": 0 for model in DETECTORS}
                 for model, own in zip(DETECTORS, probabilities[rows].swapaxes(0, 1), strict=True):
                     line |= {
                         f"{model}_{k}": v for k, v in subject_figures(own, truth[subject], positive).items()

@@ -66,7 +66,8 @@ def train(table, numbers, devices=()):
 
 
 def flags(changes=None):
-    return [f"--config.{name}={value}" for name, value in {**SMALL, **(changes or {})}.items()]
+    changed = [f"--config.{name}={value}" for name, value in {**SMALL, **(changes or {})}.items()]
+    return ["--config=final", *changed]
 
 
 def command(*arguments):

@@ -96,7 +96,7 @@ def test_case_and_punctuation_are_no_word_errors():
 def test_word_error_rates_weigh_words_and_their_interval_resamples_subjects():
     owners, words = np.arange(200) // 2, np.tile([2, 8], 100)
     after = words * (owners % 2)  # half of the subjects lose every word
-    figures = word_figures(Errors(np.arange(200), words, words * (words == 2), after), owners, "a/b")
+    figures = word_figures(Errors(np.arange(200), words, words * (words == 2), after, "en"), owners, "a/b")
     assert (figures["clear"], figures["anonymized"], figures["words"]) == (0.2, 0.5, 1000)
     assert figures["rise"] == pytest.approx(
         {"value": 0.3, "low": 0.3 - 0.098, "high": 0.3 + 0.098}, abs=0.012
@@ -145,3 +145,17 @@ def test_dense_never_takes_the_cluster_of_the_source():
     random = np.random.default_rng(0)
     pool = Pool([*map(str, range(30))], np.repeat(np.eye(3), 10, 0) + 0.05 * random.normal(size=(30, 3)))
     assert {np.argmax(pool.choose("dense", lambda: np.eye(3)[0], random).vector) for _ in range(30)} == {1, 2}
+
+
+@pytest.mark.parametrize(
+    ("said", "heard", "errors"),
+    [
+        ("我今天很好。", "我昨天很好", (1, 5)),
+        ("これはiPhoneです", "これは iphone でした", (2, 6)),
+        ("สวัสดี", "สวัสดา", (2, 4)),
+        ("मैं ठीक हूँ।", "मैं ठीक है", (1, 3)),
+        ("안녕 하세요", "안녕 하세요", (0, 2)),
+    ],
+)
+def test_word_errors_in_other_scripts(said, heard, errors):
+    assert word_errors(said, heard) == errors

@@ -9,6 +9,7 @@ from small import SMALL, frame_of, small_config, small_corpus
 
 import gbvvc_jax
 from gbvvc_jax.model.bottlenecks import Bottleneck, Quantizer
+from gbvvc_jax.model.networks import Stack, frozen, initial_variables, learning
 from gbvvc_jax.report.bottleneck import budget
 from gbvvc_jax.training.learner import Batch, Learner
 from gbvvc_jax.training.phases import protocol
@@ -17,7 +18,7 @@ from gbvvc_jax.training.runs import RunTable
 
 def test_the_quantizer_follows_its_equations():
     random = np.random.default_rng(0)
-    book, sums, counts = random.normal(size=(6, 3)), random.normal(size=(6, 3)), np.zeros(6)
+    book, sums, counts = *[random.normal(size=(6, 3)) / 2] * 2, np.ones(6)
     variables = {"batch_stats": {"codebook": book, "sums": sums, "counts": counts}}
 
     @jax.jit
@@ -37,10 +38,20 @@ def test_the_quantizer_follows_its_equations():
         np.testing.assert_allclose(code, book[nearest], 1e-4)
         np.testing.assert_allclose(gradient, pull + 0.5 * (x - book[nearest]) / x.size, atol=1e-5)
         counts = 0.99 * counts + 0.01 * np.bincount(nearest, minlength=6)
-        counts = (counts + 1e-5) * counts.sum() / (counts.sum() + 6e-5)
         sums = 0.99 * sums + 0.01 * np.eye(6)[nearest].T @ x
         book = sums / counts[:, None]
         np.testing.assert_allclose(variables["batch_stats"]["codebook"], book, 1e-4)
+
+
+def test_the_quantizer_uses_its_codes_wherever_the_rows_move():
+    random = np.random.default_rng(0)
+    variables = initial_variables(stack := Stack("8", 4, Bottleneck("vq", 4, 48)), 5, random)
+    step = jax.jit(lambda variables, x: variables | learning(stack, variables, x)[1])
+    for number in range(400):
+        x = (random.normal(size=(128, 5)) + min(number, 200) / 50).astype("f")
+        variables = step(variables, x)
+        assert np.abs(variables["batch_stats"]["Quantizer_0"]["codebook"]).max() < 20
+    assert len(np.unique(frozen(stack, variables, random.normal(4, size=(2000, 5))), axis=0)) >= 44
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e6])
@@ -94,7 +105,7 @@ def test_a_noisy_model_draws_fresh_noise_and_a_quantized_one_reports_its_codes(t
         {**SMALL, "split.folds": 2, "bottleneck.width": 3, "bottleneck.codes": 5},
     )
     noisy = gbvvc_jax.run_experiment(
-        corpus, changes={**changes, "bottleneck.kind": "laplace"}, workdir=tmp_path
+        corpus, "final", {**changes, "bottleneck.kind": "laplace"}, workdir=tmp_path
     )
     assert noisy.figures["bottleneck"]["epsilon_per_subject"] == 3 * 15
     first, second = (
@@ -104,7 +115,7 @@ def test_a_noisy_model_draws_fresh_noise_and_a_quantized_one_reports_its_codes(t
     first, second = (gbvvc_jax.predict(tmp_path, frame_of(corpus))[0].score for _ in range(2))
     assert (first != second).all()
 
-    quantized = gbvvc_jax.run_experiment(corpus, changes={**changes, "bottleneck.kind": "vq"})
+    quantized = gbvvc_jax.run_experiment(corpus, "final", {**changes, "bottleneck.kind": "vq"})
     figures = quantized.figures["bottleneck"]
     assert 1 <= figures["perplexity"] <= figures["codes_used"] <= 5
     codebook = quantized.model.weights["encoder.batch_stats.Quantizer_0.codebook"]

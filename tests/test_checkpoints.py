@@ -1,5 +1,5 @@
-import shutil
-from types import SimpleNamespace
+import errno
+import os
 
 import numpy as np
 import pytest
@@ -24,7 +24,11 @@ def test_each_run_resumes_from_its_furthest_checkpoint_and_the_rest_is_cleared(t
 
 def test_a_full_disk_leaves_the_last_checkpoint_good(tmp_path, monkeypatch):
     checkpoints.save(tmp_path, {0: progress(0, 1, 0.1)})
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
-    with pytest.raises(OSError, match="the disk is full"):
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"cannot write .*wave.*No space left"):
         checkpoints.save(tmp_path, {0: progress(0, 2, 0.2)})
     np.testing.assert_equal(checkpoints.load(tmp_path, finished=()), {0: progress(0, 1, 0.1)})

@@ -13,7 +13,7 @@ GROUPS = np.arange(160) % 16
 LABELS = np.where(GROUPS // 2 % 2, 2, 10)
 FEATURES = np.random.default_rng(0).normal(size=(160, 4)) + 2 * (LABELS == 2)[:, None]
 # Here the class is all that tells speakers apart, so a strong adversary would erase it.
-CLASSIFIER = AdversarialClassifier(changes={**SMALL, "train.epochs": 10, "dam.weight": 0.9, "dam.batch": 16})
+CLASSIFIER = AdversarialClassifier("final", {**SMALL, "train.epochs": 10, "dam.weight": 0.9, "dam.batch": 16})
 
 
 def test_in_a_pipeline_under_cross_validation():

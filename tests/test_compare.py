@@ -4,6 +4,7 @@ from made_up import cohort, made_up_run
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from gbvvc_jax.analysis import analyse
 from gbvvc_jax.comparing import compare
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.main import main
@@ -76,3 +77,10 @@ def test_outputs(first, tmp_path):
             main(["compare", str(first), str(other), f"--output={output}"])
     with pytest.raises(InputError, match="two finished runs"):
         compare(first)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_figures_are_those_of_the_runs_own_report(tmp_path, classes):
+    run = made_up_run(tmp_path, cohort(42, classes), skill=0.5)
+    figures = compare(tmp_path, tmp_path)[0]["dam"]
+    assert figures == analyse(*run)["statistics"]["dam"] and figures["specificity"]["value"] < 0.95

@@ -12,7 +12,7 @@ from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.files import write_csv
 
-IDS = ("007", "7", "=1+1", "José", "NA", "s6")
+IDS = ("007", "8", "=1+1", "José", "NA", "s6")
 FEATURES = ("jitter", "pitch", "mfcc")
 
 
@@ -149,18 +149,19 @@ def test_line_order_and_repeats_change_nothing(dropped):
 def test_every_problem_is_listed_by_line(tmp_path):
     frame = table().astype(object).assign(remark="")
     frame.loc[0, "remark"] = "two\nlines"
-    frame.loc[2, "jitter"], frame.loc[3, "pitch"], frame.loc[4, "mfcc"] = "oops", np.nan, 1e99
-    frame.loc[7, "subject"], frame.loc[8, "condition"], frame.loc[13, "condition"] = "", "n/a", "control"
+    frame.loc[2, "jitter"], frame.loc[3, "pitch"], frame.loc[4, "mfcc"] = "oops", np.inf, 1e99
+    frame.loc[7, "subject"], frame.loc[13, "condition"] = "", "control"
+    frame.loc[18:23, "condition"] = "n/a"
     frame.loc[30:, "condition"] = "als"
     (tmp_path / "t.csv").write_text("Title\n\n" + frame.to_csv(index=False), encoding="utf-8")
     message = refusal(read, tmp_path / "t.csv")
     for expected in (
         "t.csv line 7: column 'jitter' holds 'oops'",
-        "t.csv line 8: column 'pitch' holds ''",
+        "t.csv line 8: column 'pitch' holds 'inf'",
         "t.csv line 9: column 'mfcc' holds '1e+99'",
         "t.csv line 12: no subject ID",
-        "t.csv line 13: '7' has no class",
         "'=1+1' has two labels: 'pd' at t.csv line 17 and 'control' at t.csv line 18",
+        "t.csv line 23: 'José' has no class",
         "class 'als' has one subject",
     ):
         assert expected in message
@@ -266,27 +267,27 @@ def test_silence_and_chance_are_not_shared_recordings():
 def test_a_column_that_gives_the_class_away():
     def scored(subjects):
         frame = table([f"s{n}" for n in range(subjects)])
-        return frame.assign(score=frame.jitter + 20 * (frame.condition == "pd"))
+        return frame.assign(burden=frame.jitter + 20 * (frame.condition == "pd"))
 
-    assert "column 'score' separates" in refusal(from_frame, scored(20))
-    assert from_frame(scored(20), ignore="score").feature_names == FEATURES
-    assert "score" in from_frame(scored(20), allow="score").feature_names
-    assert "score" in from_frame(scored(8)).feature_names  # 2 orders in 70, for each of 4 columns
+    assert "column 'burden' separates" in refusal(from_frame, scored(20))
+    assert from_frame(scored(20), ignore="burden").feature_names == FEATURES
+    assert "burden" in from_frame(scored(20), allow="burden").feature_names
+    assert "burden" in from_frame(scored(8)).feature_names  # 2 orders in 70, for each of 4 columns
 
 
 def test_facts_about_a_person_are_covariates():
     frame = table([f"s{n:02}" for n in range(20)])
-    severity = [0, 0, *(n % 2 * 0.5 for n in range(2, 4)), *((n + 3) * (1 - n % 2) for n in range(4, 20))]
-    frame = frame.assign(severity=np.repeat(severity, 6), flat=1.5, speaker_num=np.arange(120) // 6)
+    burden = [0, 0, *(n % 2 * 0.5 for n in range(2, 4)), *((n + 3) * (1 - n % 2) for n in range(4, 20))]
+    frame = frame.assign(burden=np.repeat(burden, 6), flat=1.5, speaker_num=np.arange(120) // 6)
     corpus = from_frame(frame.assign(Class=(frame.condition == "pd") * 1))
     assert corpus.feature_names == (*FEATURES, "flat")
-    assert list(map(float, corpus.subjects.covariates["severity"])) == severity
-    assert "Not a feature (one value per subject): severity." in corpus.notes
-    assert from_frame(frame, allow="severity").feature_names == (*FEATURES, "severity", "flat")
-    assert "'severity' separates" in refusal(from_frame, frame.assign(severity=(frame.condition == "pd") * 1))
+    assert list(map(float, corpus.subjects.covariates["burden"])) == burden
+    assert "Not a feature (one value per subject): burden." in corpus.notes
+    assert from_frame(frame, allow="burden").feature_names == (*FEATURES, "burden", "flat")
+    assert "'burden' separates" in refusal(from_frame, frame.assign(burden=(frame.condition == "pd") * 1))
     means = frame.assign(**frame.groupby("subject")[["jitter", "pitch"]].transform("mean"))
     for kept in (means, frame[::6]):
-        assert from_frame(kept).feature_names == (*FEATURES, "severity", "flat")
+        assert from_frame(kept).feature_names == (*FEATURES, "burden", "flat")
     few = table().iloc[[0, 1, 6, 12, 18, 24, 30]].assign(breaks=[0, 0, 1, 1, 0, 2, 0])
     assert "breaks" in from_frame(pd.concat([few] * 5)).feature_names
 
@@ -356,7 +357,7 @@ def test_description():
     corpus = from_frame(table())
     text = describe(corpus, "pd", chosen_by_user=False)
     assert "pd: 3 subjects, 6 recordings, 18 rows" in text
-    assert "Subjects: 007, 7, =1+1, José, NA and 1 more" in text
+    assert "Subjects: 007, 8, =1+1, José, NA and 1 more" in text
     assert "3 features: jitter, pitch, mfcc" in text
     assert "Positive class: pd (taken by default" in text
     assert describe(corpus, "pd", chosen_by_user=True).endswith("Positive class: pd")

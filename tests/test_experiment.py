@@ -57,7 +57,7 @@ def test_the_files_agree_with_each_other(finished):
             {
                 "frame_accuracy": subjects[f"{model}_acc"].mean(),
                 "subject_accuracy": subjects[f"{model}_vote"].mean(),
-                "auc": roc_auc_score(is_positive, subjects[f"{model}_score"]),
+                "auc": roc_auc_score(is_positive, subjects[f"{model}_score"] - subjects[f"{model}_offset"]),
             }
         )
     assert results["speaker"]["usm"]["accuracy"] == pytest.approx(subjects.usm_acc.mean())
@@ -137,7 +137,13 @@ def test_a_fold_s_model_reproduces_its_held_out_probabilities(finished, table, t
 def test_the_model_names_nobody_and_travels(finished, table, tmp_path):
     folder = shutil.copytree(finished / "model", tmp_path / "elsewhere")
     model = gbvvc_jax.load_model(folder)
-    assert {name.partition(".")[0] for name in model.weights} == {"encoder", "condition", "mean", "scale"}
+    assert {name.partition(".")[0] for name in model.weights} == {
+        "encoder",
+        "condition",
+        "mean",
+        "scale",
+        "fill",
+    }
     text = (folder / "model.json").read_text() + (folder / "README.md").read_text()
     assert "Subject accuracy" in text and "s03" not in text and str(table.parent) not in text
 
@@ -173,7 +179,7 @@ def test_python_gives_what_the_command_line_does(finished, table):
     frame = pd.read_csv(table, dtype={"subject": str}, keep_default_na=False).sample(frac=1, random_state=0)
     corpus = gbvvc_jax.corpus_from_arrays(frame.iloc[:, 4:], frame.condition, frame.subject, frame.recording)
     assert corpus.features.shape == (57, 5) and len(corpus.recording_names) == 18
-    results = gbvvc_jax.run_experiment(frame, changes=SMALL)
+    results = gbvvc_jax.run_experiment(frame, "final", SMALL)
     assert results.figures == json.loads((finished / "results.json").read_text())
     assert list(results.subjects.subject[:3]) == ["007", "=1+1", "NA"]
     np.testing.assert_equal(results.model.weights, gbvvc_jax.load_model(finished).weights)
@@ -183,10 +189,12 @@ def test_a_fold_that_diverges_is_failed_and_not_scored(tmp_path):
     corpus = small_corpus()
     features = corpus.features.copy()
     features[corpus.subject == 0] = 3e38  # overflows in the one fold whose scaler has not seen her
-    results = gbvvc_jax.run_experiment(replace(corpus, features=features), changes=SMALL)
+    results = gbvvc_jax.run_experiment(replace(corpus, features=features), "final", SMALL)
     assert results.figures["failed_folds"] == [1] and results.figures["partial"]
     assert list(results.subjects.status) == ["failed"] + ["ok"] * 5
-    assert results.subjects.iloc[0, 2:-2].isna().all() and "s00" not in set(results.predictions.subject)
+    assert results.subjects.drop(columns=["fold", "status"]).iloc[0, 2:].isna().all() and "s00" not in set(
+        results.predictions.subject
+    )
     assert results.figures["condition"]["dam"]["frame_accuracy"] == pytest.approx(
         results.subjects.dam_acc[1:].mean()
     )
@@ -203,7 +211,7 @@ def test_a_run_that_diverges_everywhere_has_no_figures(table, tmp_path, capsys):
 
 def test_three_classes_and_one_recording_each():
     changes = {**SMALL, "split.folds": 3, "split.limit": 2, "train.epochs": 30}
-    results = gbvvc_jax.run_experiment(small_corpus(12, classes=3, recordings=1, effect=4), changes=changes)
+    results = gbvvc_jax.run_experiment(small_corpus(12, classes=3, recordings=1, effect=4), "final", changes)
     assert results.figures["partial"] and results.model is None and len(results.subjects) == 8
     assert results.figures["speaker"]["usm"] == {"accuracy": None, "strong_accuracy": None}
     assert results.figures["condition"]["icm"]["subject_accuracy"] >= 7 / 8

@@ -59,9 +59,7 @@ def rows(*entries, features=PAPER):
 
 
 def decoded(path, *segment):
-    rate = audio.read_header(path)[1]
-    pieces = audio.decode(Recording(0, "", path, "", *segment), rate)
-    return np.concatenate(list(audio.resample(pieces, rate)))
+    return np.concatenate(list(audio.blocks(Recording(0, "", path, "", *segment))))
 
 
 def librosa_rows(*sounds):

@@ -28,7 +28,7 @@ CHOOSING = {
 
 def run(workdir, **changes):
     changes = {name.replace("_", "."): value for name, value in changes.items()}
-    return gbvvc_jax.run_experiment(CORPUS, changes={**CHOOSING, **changes}, workdir=workdir)
+    return gbvvc_jax.run_experiment(CORPUS, "final", {**CHOOSING, **changes}, workdir)
 
 
 @pytest.fixture(scope="module")

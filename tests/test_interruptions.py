@@ -62,7 +62,7 @@ def undisturbed(tmp_path_factory):
 
 
 def test_killed_while_extracting_checkpointing_and_between_folds(undisturbed, tmp_path):
-    for moment in ("cohort/*.wav", "features/cache/*.npz", "checkpoints/*.partial/*", "folds/002/*"):
+    for moment in ("cohort/*.wav", "features/cache/*.npz", "checkpoints/*", "folds/002/*"):
         with start(tmp_path, EAGER) as process:
             wait_until_there(process, tmp_path, moment)
             process.kill()
@@ -87,7 +87,7 @@ def test_signals_and_a_full_disk_keep_the_work_for_any_number_of_devices(undistu
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, 100))
         complaint = process.stderr.read()
     assert process.returncode == 1 and "Traceback" not in complaint
-    assert "cannot write a checkpoint" in complaint.splitlines()[-1]
+    assert "cannot write" in complaint and "checkpoints" in complaint.splitlines()[-1]
     assert set(tmp_path.glob("checkpoints/wave-*")) == seen
 
     assert "resuming at" in finish(tmp_path)
@@ -130,6 +130,23 @@ def test_a_signal_to_one_process_makes_both_save_and_leave(tmp_path):
         assert "the same command goes on" in leader.stderr.read()
     assert (leader.returncode, other.returncode) == (143, 1)
     assert len(list(tmp_path.glob("checkpoints/wave-*"))) == 2
+
+
+def test_two_processes_stopped_twice_end_with_the_bytes_of_an_undisturbed_run(undisturbed, tmp_path):
+    workdir = tmp_path / "study [2]"
+    for stopped in (0, 1):
+        cluster = {"runtime.coordinator": f"127.0.0.1:{free_port()}", "runtime.processes": 2}
+        with start(workdir, cluster) as leader, start(workdir, {**cluster, "runtime.process": 1}) as other:
+            lines = [
+                next(line for line in each.stderr if line.startswith("Training")) for each in (leader, other)
+            ]
+            (leader, other)[stopped].terminate()
+            assert "Traceback" not in leader.stderr.read() + other.stderr.read()
+        assert all(("resuming at" in line) == bool(stopped) for line in lines)
+        assert not (workdir / "results.json").exists()
+    launch, environment = [LOCAL, "2", *arguments(workdir)], {**os.environ, "PYTHON": sys.executable}
+    done = subprocess.run(launch, env=environment, capture_output=True, text=True, timeout=300, check=False)
+    assert done.stderr.count("resuming at") == 2 and results(workdir) == undisturbed
 
 
 def test_a_torn_entry_leaves_the_compilation_cache(tmp_path):

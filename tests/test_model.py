@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,8 +14,23 @@ from gbvvc_jax.model.losses import among, cross_entropy, entropy_bits
 from gbvvc_jax.model.networks import Stack, initial_variables
 from gbvvc_jax.model.product import product
 from gbvvc_jax.model.reversal import reverse_gradient
+from gbvvc_jax.model_files import load_model
 
 random = np.random.default_rng(0)
+
+
+def test_a_model_scores_where_jax_has_no_cpu(monkeypatch):
+    """As under JAX_PLATFORMS=cuda."""
+    model, devices = load_model(Path(__file__).parent / "released/v1/models/table"), jax.local_devices()
+    expected = model.probabilities(np.ones((2, 3)))
+
+    def without_cpu(backend=None):
+        if backend:
+            raise RuntimeError(f"Unknown backend {backend}")
+        return devices
+
+    monkeypatch.setattr(jax, "local_devices", without_cpu)
+    np.testing.assert_array_equal(model.probabilities(np.ones((2, 3))), expected)
 
 
 def test_reversal_under_jit_and_vmap_with_a_traced_strength():

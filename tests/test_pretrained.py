@@ -14,7 +14,7 @@ import gbvvc_jax
 from gbvvc_jax.anonymize.whisper import Whisper
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import wav2vec2
-from gbvvc_jax.features.pretrained import model_file
+from gbvvc_jax.features.hub import model_file
 from gbvvc_jax.features.recognizer import MODEL, Recognizer, load_recognizer
 
 REFERENCE = json.loads((Path(__file__).parent / "data" / "pretrained.json").read_text())
@@ -28,7 +28,8 @@ def test_the_recognizer_matches_transformers():
 
 def test_whisper_matches_transformers(real_data):
     clips = [soundfile.read(real_data / "speech78" / clip, dtype="float32")[0] for clip in CLIPS]
-    assert Whisper("openai/whisper-tiny")(clips) == REFERENCE["transcripts"]
+    whisper = Whisper("openai/whisper-tiny")
+    assert whisper(clips, whisper.language_of(clips)) == REFERENCE["transcripts"]
 
 
 def test_the_recognizer_is_a_feature_set(tmp_path):
@@ -48,15 +49,6 @@ def test_a_folder_serves_as_the_model_and_is_checked(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="is damaged"):
         Recognizer(str(tmp_path))
-
-
-def test_a_model_that_cannot_be_fetched_says_how_to_get_it(monkeypatch):
-    def unreachable(*_):
-        raise ConnectionError
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
-    with pytest.raises(InputError, match=r"hf download some/model config\.json"):
-        Recognizer("some/model")
 
 
 def test_without_the_extra_the_command_says_what_to_install(tmp_path):

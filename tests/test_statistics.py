@@ -5,15 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from made_up import cohort, made_up_run
-from scipy import stats
+from scipy import special, stats
+from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from gbvvc_jax.analysis import analyse, check_columns
 from gbvvc_jax.api import load_corpus
 from gbvvc_jax.config import load_config
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation import baselines
-from gbvvc_jax.evaluation.covariates import covariates
+from gbvvc_jax.evaluation import baselines, intervals
+from gbvvc_jax.evaluation.covariates import Covariate, association, covariates
+from gbvvc_jax.evaluation.intervals import DEPENDENCE, auc_interval, wilson
+from gbvvc_jax.evaluation.offsets import fold_offsets, reference_rows
 from gbvvc_jax.evaluation.severity import severity_figures
 from gbvvc_jax.evaluation.statistics import Sample, Scores
 from gbvvc_jax.report.findings import findings
@@ -34,7 +37,7 @@ def with_covariates(**columns):
 
 
 def scores_of(score):
-    return Scores((score > 0.5).astype(int), score, score)
+    return Scores((score > 0.5).astype(int), score, score, 0 * score)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +58,7 @@ def test_the_papers_gain_is_three_subjects():
     paper = pd.read_csv(Path(__file__).parent / "data" / "paper_per_subject.csv")
     truth = (paper.condition == "GBVV").to_numpy(int)
     dam, icm = (scores_of(1.0 * (paper[f"{model}_vote"] == truth).to_numpy()) for model in ("dam", "icm"))
-    accuracy, gain = Sample(truth, 1).figures(dam)["subject_accuracy"], Sample(truth, 1).paired(dam, icm)
+    accuracy, gain = wilson(dam.vote == truth, dependence=1), Sample(truth, 1).paired(dam, icm)
     assert [round(100 * accuracy[key], 1) for key in ("low", "value", "high")] == [53.0, 64.1, 73.9]
     assert (gain["won"], gain["lost"], round(gain["mcnemar_p"], 3)) == (7, 4, 0.549)
 
@@ -66,7 +69,7 @@ def test_figures_agree_with_scikit_learn(seed):
     truth = random.permutation(np.r_[:classes, random.integers(classes, size=30)])
     vote = np.where(random.random(len(truth)) < 0.5, truth, random.integers(classes, size=len(truth)))
     score = random.integers(11, size=len(truth)) / 10
-    figures = Sample(truth, 1).figures(Scores(vote, score, score))
+    figures = Sample(truth, 1).figures(Scores(vote, score, score, 0 * score))
     gaps = pd.Series((truth == 1) - score).groupby(np.digitize(score, [0.2, 0.4, 0.6, 0.8])).sum()
     assert {name: figure["value"] for name, figure in figures.items()} == pytest.approx(
         {
@@ -107,10 +110,11 @@ def test_auc_intervals_cover(auc):
 
 
 def test_no_interval_collapses_when_everybody_is_right():
-    sample, perfect = Sample(TRUTH, 1), Scores(TRUTH, 1.0 * TRUTH, np.ones(40))
+    sample, perfect = Sample(TRUTH, 1), Scores(TRUTH, 1.0 * TRUTH, np.ones(40), np.zeros(40))
     figures, gain = sample.figures(perfect), sample.paired(perfect, perfect)
     assert all(figure["high"] - figure["low"] > 0.04 for figure in figures.values())
-    assert figures["frame_accuracy"]["low"] == pytest.approx(stats.beta.ppf(0.025, 40.5, 0.5), abs=0.01)
+    jeffreys = stats.beta.isf(0.025, 0.5, 40.5)
+    assert 1 - figures["frame_accuracy"]["low"] == pytest.approx(DEPENDENCE**0.5 * jeffreys, abs=0.01)
     assert gain["auc"]["low"] < -0.04 and gain["auc"]["high"] > 0.04 and gain["mcnemar_p"] == 1
 
 
@@ -123,7 +127,7 @@ def test_severity_claims_nothing_of_a_handful():
 def test_logistic_regression_gives_the_known_baseline(real_data):
     corpus = load_corpus(real_data / "tables" / "naranjo2016.csv")
     truth = corpus.subjects.class_numbers
-    probabilities = baselines.logistic(corpus, list(np.arange(80)[:, None]))
+    probabilities = baselines.logistic(corpus, list(np.arange(80)[:, None])).probabilities
     figures = Sample(truth, 1).figures(Scores.of([probabilities[n] for n in range(80)], truth, 1))
     assert [round(figures[name]["value"], 3) for name in ("auc", "balanced_accuracy")] == [0.866, 0.775]
 
@@ -137,7 +141,7 @@ def test_baselines_never_see_the_held_out_labels(monkeypatch):
 
     def of_first_fold(corpus):
         by_covariates = baselines.confounds(covariates(corpus, ()), corpus.subjects.class_numbers, folds)
-        return np.vstack([baselines.logistic(corpus, folds)[4], by_covariates[4]])
+        return np.vstack([baselines.logistic(corpus, folds).probabilities[4], by_covariates.probabilities[4]])
 
     relabelled = replace(corpus, subjects=replace(corpus.subjects, labels=labels))
     np.testing.assert_array_equal(of_first_fold(corpus), of_first_fold(relabelled))
@@ -236,14 +240,14 @@ def permutation(p_value, count, failed=0):
         ({"skill": (0, 4)}, "Probably", "DAM did better"),
         ({"skill": (4, 0)}, "Not shown", "No: DAM did worse"),
         ({"skill": (-4, 0)}, "Not shown", "Not shown"),
-        ({"failed": [2]}, "Too early", "Not shown"),
+        ({"failed": [2]}, "Too early", "Too early"),
     ],
 )
 def test_findings_claim_no_more_than_the_tests(tmp_path, options, detected, helped):
     detection, confounds, simpler, adversary, speaker = findings(analysed(tmp_path, cohort(), **options))
     assert detection.answer.startswith(detected) and adversary.answer.startswith(helped)
     assert confounds.answer.startswith("Not checked")
-    assert simpler.answer.startswith(("No: it does as well", "Not shown"))
+    assert simpler.answer.startswith(("No: it does", "Not shown", "Too early"))
     assert "30.0% of rows" in speaker.answer and "not anonymous" in speaker.answer
 
 
@@ -253,3 +257,102 @@ def test_a_severity_column_is_never_a_feature():
     corpus = load_corpus(frame, changes={"data.severity": "burden"})
     assert corpus.feature_names == ("x", "y")
     assert np.nansum(covariates(corpus, ())[0].numbers) == frame.Burden.sum()
+
+
+def test_intervals_are_published_ones_where_subjects_are_independent(monkeypatch):
+    hits = np.arange(30) < 21
+    expected = stats.binomtest(21, 30).proportion_ci(method="wilson")
+    assert [wilson(hits, 1)[end] for end in ("low", "high")] == pytest.approx(expected)
+    # With one subject a side, an AUC is a share of one trial.
+    monkeypatch.setattr(intervals, "DEPENDENCE", 1)
+    assert auc_interval(1, 1, 1)["low"] == pytest.approx(
+        stats.binomtest(1, 1).proportion_ci(method="wilson").low
+    )
+    # With many, it has Mann and Whitney's variance at 0.5.
+    reach = 1.96 * np.sqrt((4000 + 1) / (12 * 2000**2))
+    assert auc_interval(0.5, 2000, 2000)["high"] == pytest.approx(0.5 + reach, abs=1e-4)
+
+
+@pytest.mark.parametrize(("cases", "folds"), [(10, 20), (10, 3), (6, 20)])
+def test_cross_validation_of_noise_is_unbiased_and_covered(cases, folds):
+    """The model is a kernel smoother, which scores a person by the training subjects nearby."""
+    random, truth = np.random.default_rng(0), (np.arange(20) < cases) * 1
+    held_out, sample, found, plain = (
+        [np.arange(fold, 20, folds) for fold in range(folds)],
+        Sample(truth, 1),
+        [],
+        [],
+    )
+    for _ in range(400):
+        voices = random.normal(size=(20, 8))
+        nearness = special.softmax(
+            -cdist([*voices, *reference_rows(voices)], voices, "sqeuclidean") / 4, axis=1
+        )
+        score, offset, levels = np.zeros(20), np.zeros(20), []
+        for own in held_out:
+            known = ~np.isin(np.arange(20), own)
+            said = nearness[:, known] @ truth[known] / nearness[:, known].sum(1)
+            score[own], levels = said[own], [*levels, said[20:].mean()]
+        for own, shift in zip(held_out, fold_offsets(levels, [truth[own] for own in held_out]), strict=True):
+            offset[own] = shift
+        found.append(sample.auc(Scores(truth, score, score, offset)))
+        plain.append(metrics.roc_auc_score(truth, score))
+    assert np.mean(plain) < 0.47 or folds < 20
+    assert np.mean([each["value"] for each in found]) == pytest.approx(0.5, abs=0.03)
+    assert 0.92 <= np.mean([each["low"] <= 0.5 <= each["high"] for each in found]) <= 0.99
+
+
+def test_folds_that_hold_out_the_same_classes_get_no_offset():
+    assert not fold_offsets([0.3, 0.5, 0.9], [np.array([0, 1])] * 3).any()
+
+
+@pytest.mark.parametrize(
+    ("subjects", "name", "cells"),
+    [
+        (40, "site", [f"s{n // 4}{n % 2}" for n in NUMBER]),
+        (40, "clinic", NUMBER // 4 * 2 + TRUTH),
+        (40, "xyz", NUMBER // 4 * 2 + TRUTH),
+        (8, "site", list("ababcdcd")),
+        (40, "site", np.where(TRUTH, np.where(NUMBER < 20, "north", "south"), "none")),
+    ],
+)
+def test_a_site_that_nests_in_the_class_is_named_however_small(tmp_path, subjects, name, cells):
+    results = analysed(tmp_path, cohort(subjects, covariates={name: tuple(map(str, cells))}), skill=9)
+    detection, confounds, *_ = findings(results)
+    assert confounds.answer.startswith("Yes.") and f"“{name}”" in confounds.answer.partition("A model of")[0]
+    assert not detection.answer.startswith(("Yes", "Probably"))
+
+
+def test_small_groups_get_fishers_p_value():
+    counts = np.array([[5, 1], [1, 5]])
+    truth, text = np.repeat([0, 1, 0, 1], counts.ravel()), np.repeat(list("xxyy"), counts.ravel())
+    _, p_value = association(Covariate("sex", text, None), truth)
+    assert p_value == pytest.approx(stats.fisher_exact(counts).pvalue, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "of_controls", "of_cases", "is_left_out"),
+    [
+        ("subtype", "none", ["bulbar", "spinal"], True),
+        ("kind", "healthy", ["bulbar", "spinal"], True),
+        ("Diagnosis 2", "x", ["polyp"], True),
+        ("stage", "0", ["1", "2", "3"], True),
+        ("smoker", "no", ["no", "yes"], False),
+        ("nurse", "Ann", ["Bea", "Cat"], False),
+    ],
+)
+def test_a_subtype_is_no_confound(name, of_controls, of_cases, is_left_out):
+    cells = np.where(TRUTH, np.resize(of_cases, 20).repeat(2), of_controls)
+    assert bool(covariates(with_covariates(**{name: cells}), ())[0].left_out) == is_left_out
+
+
+def test_covariates_that_do_better_are_said_to(tmp_path):
+    results = analysed(tmp_path, CONFOUNDED["age"], skill=0.7)
+    assert "hears no speech does better than the network" in findings(results)[1].answer
+
+
+def test_a_partial_run_gives_no_verdict(tmp_path):
+    results = analysed(tmp_path, with_covariates(**UNRELATED), {"split.limit": 3}, skill=(0, 4))
+    *verdicts, speaker = findings(results)
+    assert all(each.answer.startswith("Too early to say") and each.tone == "warning" for each in verdicts)
+    assert "some folds only" in speaker.answer

@@ -20,7 +20,7 @@ from gbvvc_jax.corpus.types import Corpus, Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import audio, inventory
 from gbvvc_jax.features import store as stores
-from gbvvc_jax.features.extract import extract, subject_digests
+from gbvvc_jax.features.extract import extract
 from gbvvc_jax.features.store import is_store, read_store, write_store
 
 PAPER = ConfigDict({"set": "paper", "drop_silence": False})
@@ -36,6 +36,10 @@ def listing(folder, label="x"):
     paths = sorted(folder.glob("*/*.wav"))
     recordings = tuple(Recording(ids.index(path.parent.name), path.name, path, path.name) for path in paths)
     return Manifest(Subjects(ids, (label,) * len(ids)), recordings)
+
+
+def subject_digests(manifest, store):
+    return inventory.digest_subjects(manifest, inventory.take_inventory(manifest, store))
 
 
 def assert_same(one, other):

@@ -1,7 +1,8 @@
 """The two ways to change a piece of speech: voice conversion, and McAdams."""
 
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from gbvvc_jax.anonymize.key import digest
 from gbvvc_jax.anonymize.selection import Pool, Target
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.audio import Samples
-from gbvvc_jax.features.pretrained import model_file, optional
+from gbvvc_jax.features.copies import Heard, find_copies
+from gbvvc_jax.features.hub import model_file, optional
+from gbvvc_jax.features.inventory import place
 from gbvvc_jax.features.recognizer import load_recognizer
 from gbvvc_jax.fields.anonymization import CONVERSION, FIELDS
 
@@ -27,7 +30,7 @@ class McAdams:
     def __init__(self) -> None:
         self.identity: dict[str, Any] = {"anonymize.method": "mcadams", "release": REVISION}
 
-    def check_apart_from(self, digests: Collection[str], paths: Collection[Path]) -> None:
+    def check_apart_from(self, corpus: Sequence[Heard]) -> None:
         """It has no target."""
 
     def prepare(self) -> None:
@@ -67,13 +70,17 @@ class VoiceConverter:
         }
         self._arrays: decoder.Arrays = {}
 
-    def check_apart_from(self, digests: Collection[str], paths: Collection[Path]) -> None:
-        if shared := [
-            recording.path
-            for recording, own in zip(self._target.manifest.recordings, self._target.digests, strict=True)
-            if own in digests or recording.path.resolve() in paths
-        ]:
-            raise InputError(f"--target: {shared[0]} is in the corpus, and the target's voice is published")
+    def check_apart_from(self, corpus: Sequence[Heard]) -> None:
+        target, listed = self._target.heard, {each.recording.path.resolve(): each for each in corpus}
+        same = ((own, listed.get(own.recording.path.resolve())) for own in target)
+        both = [*target, *corpus]
+        copies = ((both[a], both[b]) for a, b in find_copies(both, [0] * len(target) + [1] * len(corpus)))
+        for own, other in chain(same, copies):
+            if other:
+                raise InputError(
+                    f"--target: {own.recording.path} is in the corpus ({place(other.recording)}), "
+                    "and the target's voice is published"
+                )
 
     def prepare(self) -> None:
         """Load the model, and load or train the decoder."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from gbvvc_jax import files
 from gbvvc_jax.anonymize.key import Key
-from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.sheet import key as spelling
 from gbvvc_jax.corpus.types import Manifest
 from gbvvc_jax.errors import InputError
@@ -18,7 +18,8 @@ from gbvvc_jax.features.audio import RATE, Samples
 
 MANIFEST = "manifest.csv"  # written last: the folder is finished
 OWN_COLUMNS = ("path", "subject", "condition")
-MOST_CLASSES = 4  # that are published without asking
+MOST_CLASSES = 4  # of a column, that are published without asking
+_CONTROLS = re.compile(r"(healthy|normal)[-_]?(controls?)?|controls?|hc")
 
 
 def check_places(output: Path, key: Path, inputs: Iterable[Path]) -> None:
@@ -49,6 +50,8 @@ def tidy(output: Path, key: Key | None) -> None:
     foreign = []
     for path in sorted(output.rglob("*") if key else output.glob("*")):
         name = path.relative_to(output).as_posix()
+        if files.is_litter(path):
+            continue
         if partial.sub(r"\1", name) not in ours:
             foreign.append(name)
         elif name not in ours:
@@ -93,9 +96,11 @@ def _names_originals(cells: Sequence[str], manifest: Manifest) -> bool:
 
 
 def check_classes(manifest: Manifest, keep: Sequence[str]) -> None:
-    """Folders of `<person>/<visit>` read as classes and subjects, and the classes are published."""
+    """The classes are published, and folders of `<person>/<visit>` read as classes and subjects."""
     classes = manifest.subjects.classes
-    if len(classes) > MOST_CLASSES and "condition" not in map(spelling, keep):
+    with_controls = len(classes) == 2 and any(_CONTROLS.fullmatch(label_key(name)) for name in classes)
+    doubtful = not with_controls if manifest.classes_are_folders else len(classes) > MOST_CLASSES
+    if doubtful and any(classes) and "condition" not in map(spelling, keep):
         raise InputError(
             f"the output would show {len(classes)} classes: {listed(classes, 3)}. If these are people, "
             "list the audio in a manifest with `path` and `subject`. If not, give --keep=condition"

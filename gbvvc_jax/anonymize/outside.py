@@ -10,7 +10,8 @@ from gbvvc_jax.config import defaults
 from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.manifest import audio_column
-from gbvvc_jax.corpus.sheet import LABEL, SUBJECT
+from gbvvc_jax.corpus.names import LABEL
+from gbvvc_jax.corpus.sheet import SUBJECT
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.privacy.metrics import Floats

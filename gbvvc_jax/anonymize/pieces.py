@@ -10,8 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gbvvc_jax.corpus.types import Recording
-from gbvvc_jax.features import audio
-from gbvvc_jax.features.audio import RATE, Samples
+from gbvvc_jax.features.audio import RATE, Samples, blocks
 from gbvvc_jax.features.threads import cores, thread_pool
 
 Item = TypeVar("Item")
@@ -24,11 +23,6 @@ PAUSE_DB = 35  # below the recording's speech
 
 def whole_steps(samples: Samples) -> Samples:
     return samples[: len(samples) // STEP * STEP]
-
-
-def blocks(recording: Recording) -> Iterator[Samples]:
-    rate = audio.read_header(recording.path)[1]
-    return audio.resample(audio.decode(recording, rate), rate)
 
 
 def clips(recording: Recording) -> Iterator[Samples]:

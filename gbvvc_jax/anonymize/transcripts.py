@@ -15,6 +15,7 @@ from gbvvc_jax.anonymize.utility import word_errors, words
 from gbvvc_jax.anonymize.whisper import BATCH, Whisper
 from gbvvc_jax.corpus.sheet import key
 from gbvvc_jax.corpus.types import Manifest, Recording
+from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.audio import Samples
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.trials import places
@@ -31,14 +32,24 @@ class Errors(NamedTuple):
     words: Ints
     clear: Ints | None  # None where the clear audio's transcript is the reference
     anonymized: Ints
+    language: str
 
 
 class Transcriber:
     """Keeps each piece's transcript in `path`, so none is made twice."""
 
-    def __init__(self, settings: ConfigDict, path: Path) -> None:
-        self._whisper, self._path = Whisper(settings.whisper, settings.language), path
-        self._judge = f"{settings.whisper} {settings.language}"
+    def __init__(self, settings: ConfigDict, path: Path, clear: Manifest) -> None:
+        self._whisper, self._path = Whisper(settings.whisper), path
+        if settings.language and settings.language not in self._whisper.languages:
+            raise InputError(f"assess.language: {settings.whisper} knows no language {settings.language!r}")
+        # One language for both corpora, so that a changed voice cannot change it.
+        spread = np.unique(np.linspace(0, len(clear.recordings) - 1, BATCH).astype(int))
+        self.language = settings.language or self._whisper.language_of(
+            [next(pieces(clear.recordings[n])) for n in spread]
+        )
+        if not settings.language:
+            terminal.say(f"Whisper hears the language {self.language!r}; assess.language sets another.")
+        self._judge = f"{settings.whisper} {self.language}"
         self._known = files.read_versioned_json(path, FORMAT_VERSION)["texts"] if path.exists() else {}
 
     def __call__(self, recordings: Sequence[Recording], title: str) -> list[str]:
@@ -59,7 +70,7 @@ class Transcriber:
 
     def _transcribe(self, waiting: dict[str, Samples]) -> None:
         if waiting:
-            self._known.update(zip(waiting, self._whisper([*waiting.values()]), strict=True))
+            self._known.update(zip(waiting, self._whisper([*waiting.values()], self.language), strict=True))
             files.write_json(self._path, {"format_version": FORMAT_VERSION, "texts": self._known})
             waiting.clear()
 
@@ -82,7 +93,7 @@ def count_errors(
     (lost, count), (lost_after, _) = (
         np.array([*map(word_errors, said, heard)], int).reshape(-1, 2).T for heard in (before, after)
     )
-    return Errors(chosen, count, lost if texts else None, lost_after)
+    return Errors(chosen, count, lost if texts else None, lost_after, transcribe.language)
 
 
 def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> dict[str, float | None]:
@@ -106,4 +117,10 @@ def word_figures(errors: Errors | None, owners: Ints, model: str) -> dict[str, A
         ends = np.percentile(added[drawn].sum(1) / said[drawn].sum(1).clip(1), [2.5, 97.5])
         rise.update(low=float(ends[0]), high=float(ends[1]))
     counts = {"recordings": len(errors.words), "words": int(said.sum())}
-    return {"whisper": Path(model).name, **counts, **error_rates(errors, owners >= 0), "rise": rise}
+    return {
+        "whisper": Path(model).name,
+        "language": errors.language,
+        **counts,
+        **error_rates(errors, owners >= 0),
+        "rise": rise,
+    }

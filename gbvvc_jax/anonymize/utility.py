@@ -9,12 +9,23 @@ from scipy import fft
 from gbvvc_jax.privacy.metrics import Floats
 
 PITCH_RANGE = 75, 500
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han.
+_UNSPACED = (
+    r"\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+)
 
 
 def words(text: str) -> list[str]:
-    """Without case and punctuation. Numerals and contractions are not spelt out."""
+    """Without case and punctuation. Numerals and contractions are not spelt out.
+
+    In a script without spaces, each character counts as a word, as is usual in speech recognition.
+    """
     plain = unicodedata.normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return re.findall(r"[^\W_]+(?:'[^\W_]+)*", plain)
+    # Many scripts write vowels as marks, which Python's \w leaves out.
+    marks = "".join(sorted({c for c in plain if unicodedata.category(c).startswith("M")}))
+    mark = f"[{marks}]*" if marks else ""
+    spaced = rf"(?:[^\W_{_UNSPACED}]{mark})+"
+    return re.findall(rf"(?=\w)[{_UNSPACED}]{mark}|{spaced}(?:'{spaced})*", plain)
 
 
 def word_errors(reference: str, heard: str) -> tuple[int, int]:

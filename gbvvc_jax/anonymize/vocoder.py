@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.pretrained import optional
+from gbvvc_jax.features.hub import optional
 from gbvvc_jax.privacy.metrics import Floats
 
 HOP = 160

@@ -20,7 +20,8 @@ from gbvvc_jax.corpus.folders import walk
 from gbvvc_jax.corpus.types import Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.extract import check_audio
+from gbvvc_jax.features.copies import Heard
+from gbvvc_jax.features.extract import as_heard, check_audio
 from gbvvc_jax.features.recognizer import Recognizer
 
 FORMAT_VERSION = 1
@@ -32,6 +33,7 @@ DISTURBED_COPIES = 1
 class TargetAudio(NamedTuple):
     manifest: Manifest  # whose subjects are the voices
     digests: list[str]  # of each recording's samples
+    heard: list[Heard]
 
 
 def open_target(path: Path) -> TargetAudio:
@@ -47,7 +49,7 @@ def open_target(path: Path) -> TargetAudio:
     names = tuple(voice or "target" for voice in voices)
     recordings.sort(key=lambda recording: recording.subject)
     manifest = Manifest(Subjects(names, ("",) * len(names)), tuple(recordings))
-    outcomes = check_audio(manifest)
+    outcomes = check_audio(manifest, near_copies=False)
     seconds = np.zeros(len(names))
     for recording, outcome in zip(recordings, outcomes, strict=True):
         seconds[recording.subject] += outcome.samples / RATE * (not outcome.dropped)
@@ -57,7 +59,7 @@ def open_target(path: Path) -> TargetAudio:
         )
     if seconds.min() < LEAST_EACH:
         raise InputError(f"--target: the voice {names[seconds.argmin()]} has under {LEAST_EACH} s of sound")
-    return TargetAudio(manifest, [outcome.digest for outcome in outcomes])
+    return TargetAudio(manifest, [outcome.digest for outcome in outcomes], as_heard(recordings, outcomes))
 
 
 def trained(target: TargetAudio, recognizer: Recognizer, recipe: Mapping[str, Any]) -> Arrays:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy import special
 
 from gbvvc_jax.anonymize.spectra import mel_power
 from gbvvc_jax.errors import InputError
@@ -29,22 +30,19 @@ WINDOW = 30 * RATE
 BATCH = 8  # clips decoded together, since a step's time goes into reading the weights
 MOST_TOKENS = 224
 TOKENS_PER_SECOND = 8  # twice a fast speaker's: it ends the loops into which Whisper can fall
+OTHER_LANGUAGES = 4  # take up to so many times the tokens of English
 # The vocabulary spells each byte as a letter: itself if it is printable, or else the next from 256 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = {byte: byte for byte in _PRINTABLE} | dict(enumerate(sorted({*range(256)} - {*_PRINTABLE}), 256))
 
 
 class Whisper:
-    def __init__(self, model: str, language: str = "en") -> None:
+    def __init__(self, model: str) -> None:
         if read_json(model, "config.json").get("model_type") != "whisper":
             raise InputError(f"the model {model} is not Whisper")
         rules = read_json(model, "generation_config.json")
-        task = []
-        if rules.get("is_multilingual"):
-            if f"<|{language}|>" not in rules["lang_to_id"]:
-                raise InputError(f"{model} knows no language {language!r}")
-            task = [rules["lang_to_id"][f"<|{language}|>"], rules["task_to_id"]["transcribe"]]
-        self._prompt = [rules["decoder_start_token_id"], *task, rules["no_timestamps_token_id"]]
+        known: dict[str, int] = rules["lang_to_id"] if rules.get("is_multilingual") else {"en": 0}
+        self.languages = {name.strip("<|>"): token for name, token in known.items()}
         self._end, self._rules = rules["eos_token_id"], rules
         self._pieces = {
             token: text for text, token in read_json(model, "tokenizer.json")["model"]["vocab"].items()
@@ -52,22 +50,38 @@ class Whisper:
         weights = read_weights(model)["model"]
         self._encoder, self._decoder = weights["encoder"], weights["decoder"]
 
-    def __call__(self, clips: Sequence[Samples]) -> list[str]:
-        """A transcript of each of up to `BATCH` clips of up to 30 s."""
+    def language_of(self, clips: Sequence[Samples]) -> str:
+        """The likeliest one for all of up to `BATCH` clips."""
+        if len(self.languages) == 1:
+            return next(iter(self.languages))
+        start = np.full(BATCH, self._rules["decoder_start_token_id"], np.int32)
+        logits = np.array(_step(self._decoder, *self._begin(clips), start, 0)[0])[: len(clips)]
+        shares = special.softmax(logits[:, [*self.languages.values()]], axis=1)
+        return [*self.languages][shares.sum(0).argmax()]
+
+    def _begin(self, clips: Sequence[Samples]) -> tuple[list, list]:
+        """What the decoder hears of each clip, and room for its keys and values."""
         heard = [self._listen(clip) for clip in clips]
-        heard += heard[-1:] * (BATCH - len(clips))
         shape = (BATCH, self._decoder["layer_norm"]["bias"].size // HEAD, MOST_TOKENS, HEAD)
         past = [(jnp.zeros(shape), jnp.zeros(shape)) for _ in self._decoder["layers"]]
-        limits = np.array([len(self._prompt) + 8 + TOKENS_PER_SECOND * len(clip) // RATE for clip in clips])
+        return heard + heard[-1:] * (BATCH - len(clips)), past
+
+    def __call__(self, clips: Sequence[Samples], language: str) -> list[str]:
+        """A transcript of each of up to `BATCH` clips of up to 30 s."""
+        rules, (heard, past) = self._rules, self._begin(clips)
+        task = [token, rules["task_to_id"]["transcribe"]] if (token := self.languages[language]) else []
+        prompt = [rules["decoder_start_token_id"], *task, rules["no_timestamps_token_id"]]
+        rate = TOKENS_PER_SECOND * (1 if language == "en" else OTHER_LANGUAGES)
+        limits = np.array([len(prompt) + 8 + rate * len(clip) // RATE for clip in clips])
         tokens = np.full((BATCH, MOST_TOKENS), self._end, np.int32)
-        tokens[:, : len(self._prompt)] = self._prompt
+        tokens[:, : len(prompt)] = prompt
         for at in range(1, MOST_TOKENS):
             logits, past = _step(self._decoder, heard, past, tokens[:, at - 1], at - 1)
-            if at < len(self._prompt):
+            if at < len(prompt):
                 continue
             scores = np.array(logits)[: len(clips)]
             scores[:, self._rules["suppress_tokens"]] = scores[:, self._end + 1 :] = -np.inf
-            if at == len(self._prompt):
+            if at == len(prompt):
                 scores[:, self._rules["begin_suppress_tokens"]] = -np.inf
             going = (tokens[: len(clips), at - 1] != self._end) & (at < limits)
             tokens[: len(clips), at] = np.where(going, scores.argmax(1), self._end)

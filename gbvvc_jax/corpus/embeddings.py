@@ -6,6 +6,7 @@ In an embedding those are the very leaks, so here every column and row stays.
 
 from dataclasses import replace
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from gbvvc_jax.corpus.checks import class_problems
@@ -35,11 +36,15 @@ def read_embeddings(sheet: Sheet, data: ConfigDict, within: str = "") -> Corpus:
     refuse(problems if labelled else problems + lookalikes(sheet, people.subjects.ids, people.subject))
     sheet.problems.clear()
     recording = sheet.find(RECORDING, data.recording, "data.recording")
-    names = list(choose_features(sheet, data, {people.subject_column, label, own_label, recording})[0])
+    columns, others = choose_features(sheet, data, {people.subject_column, label, own_label, recording})
+    names = list(columns)
+    sheet.notes += [f"Not a feature ({why}): {name}." for name, why in others.items()]
     if not names:
         raise InputError(f"{sheet.name} has no column of numbers. From audio, `gbvvc embed` makes embeddings")
     refuse(sheet.problems)
     corpus = read_table(sheet, data, labelled=False, feature_names=names)
+    if np.isnan(corpus.features).any() or len(corpus.features) < len(sheet):
+        raise InputError(f"{sheet.name} has empty cells, and an embedding has none: remove those lines")
     if corpus.subjects.ids != people.subjects.ids:
         raise InputError(f"{sheet.name}: with data.ids_per_class, its classes must be in the table itself")
     subjects = Subjects(people.subjects.ids, people.subjects.labels)

@@ -1,4 +1,4 @@
-"""Folders of audio, Kaldi data directories and WEMAC's feature folders to a `Sheet`."""
+"""Folders of audio and WEMAC's feature folders to a `Sheet`."""
 
 import os
 import re
@@ -10,10 +10,11 @@ import pyarrow as pa
 from ml_collections import ConfigDict
 
 from gbvvc_jax.corpus.describe import label_key, listed
-from gbvvc_jax.corpus.formats import NoRowsError, read_sheet, read_text
+from gbvvc_jax.corpus.formats import NoRowsError, read_sheet
 from gbvvc_jax.corpus.manifest import check_count
 from gbvvc_jax.corpus.people import second_table_labels
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet
+from gbvvc_jax.corpus.turns import check_transcripts
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
 
 _WEMAC_FILE = re.compile(r"([^.].*)_(VIDEO_\d+)\.csv", re.IGNORECASE)
@@ -46,7 +47,9 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence
         columns["condition"] = [folders[0] for folders in parts]
     elif depth == 2:
         columns["subject"] = _across_folders(folder, parts, data.ids_per_class)
+    check_transcripts(folder, others)
     sheet = Sheet.of(folder.name, columns, files)
+    sheet.classes_are_folders = needs_class
     if others:
         sheet.notes.append(f"Skipped, as not audio: {listed(others, 5)}.")
     return sheet
@@ -86,61 +89,6 @@ def walk(folder: Path) -> tuple[list[str], list[str]]:
         check_count(str(folder), len(files))
     audio = {file for file in files if file.lower().endswith(AUDIO_SUFFIXES)}
     return sorted(audio), sorted(set(files) - audio)
-
-
-def list_kaldi(folder: Path, data: ConfigDict) -> Sheet:
-    """Utterances, with a column for each `spk2NAME` and `utt2NAME` file, and for `text`."""
-    problems: list[str] = []
-
-    def pairs(name: str) -> dict[str, tuple[str, str]]:
-        """First word -> the rest of its line, and where that is."""
-        found: dict[str, tuple[str, str]] = {}
-        for number, line in enumerate(read_text(folder / name, data).split("\n"), 1):
-            first, rest = [*line.strip().split(maxsplit=1), "", ""][:2]
-            if first and found.setdefault(first, (rest, f"{name} line {number}"))[0] != rest:
-                problems.append(f"{name} line {number}: {first!r} is also at {found[first][1]}")
-        return found
-
-    audio, speakers = pairs("wav.scp"), pairs("utt2spk")
-    commands = {name for name, (path, _) in audio.items() if path.endswith("|") or path.startswith("|")}
-    problems += [
-        f"{audio[name][1]}: a command, which is never run: convert the audio and list the file"
-        for name in sorted(commands)
-    ]
-    whole = {name: (f"{name} 0 -1", origin) for name, (_, origin) in audio.items()}
-    segments = pairs("segments") if (folder / "segments").exists() else whole
-    problems += [f"{at}: {name!r} has no audio" for name, (_, at) in speakers.items() if name not in segments]
-    extras = {
-        path.name: pairs(path.name)
-        for path in sorted([*folder.glob("spk2*"), *folder.glob("utt2*")])
-        if not path.suffix and path.name not in ("spk2utt", "utt2spk")
-    }
-    if (folder / "text").is_file():
-        extras["utt2text"] = pairs("text")
-    rows, origins = [], []
-    for utterance, (segment, origin) in segments.items():
-        source, start, end = [*segment.split(), "?!", "?!", "?!"][:3]
-        if source not in audio or utterance not in speakers:
-            problems.append(
-                f"{origin}: {utterance!r} has no line in {'utt2spk' if source in audio else 'wav.scp'}"
-            )
-        elif source not in commands:
-            speaker = speakers[utterance][0]
-            row = {
-                "path": audio[source][0],
-                "subject": speaker,
-                "start": start,
-                "end": "" if end == "-1" else end,
-            }
-            for name, values in extras.items():
-                row.setdefault(name[4:], values.get(speaker if name[0] == "s" else utterance, ("",))[0])
-            rows.append(row)
-            origins.append(origin)
-    if not rows:
-        refuse(problems or [f"{folder} lists no utterance"])
-    sheet = Sheet.of(folder.name, {name: [row[name] for row in rows] for name in rows[0]}, origins)
-    sheet.problems += problems
-    return sheet
 
 
 def wemac_files(folder: Path) -> list[Path]:

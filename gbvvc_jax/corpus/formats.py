@@ -129,7 +129,8 @@ def _read_workbook(path: Path, data: ConfigDict, flag: str) -> Sheet:
 def _cells(book: Any, title: str, has_merges: bool) -> list[list[str]]:
     """A sheet as text. A cell merged over several rows, such as a subject's, is in each of them."""
     page = book.get_sheet_by_name(title, load_merged_cells=has_merges)
-    rows = [list(map(_cell_text, row)) for row in page.to_python(skip_empty_area=False)]
+    cells = page.to_python(skip_empty_area=False, preserve_errors=True)  # or an error would read as empty
+    rows = [[_cell_text(getattr(cell, "value", cell)) for cell in row] for row in cells]
     for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
@@ -138,7 +139,9 @@ def _cells(book: Any, title: str, has_merges: bool) -> list[list[str]]:
 
 def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
     text = read_text(path, data)
-    head = re.match(rf"(.*\n?){{,{HEAD}}}", text)[0].split("\n")  # type: ignore[index]
+    if path.suffix.lower() == ".arff" or re.match(r"(?i)(\s*%.*\n)*\s*@relation\b", text):
+        text = _arff_as_csv(path.name, text)
+    head = re.match(rf"(.*\n?){{,{HEAD}}}", text.lstrip("\n"))[0].split("\n")  # type: ignore[index]
     separator = _separator(head, "\t;,|" if path.suffix.lower() == ".csv" else "\t;,| ", data)
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
@@ -162,6 +165,21 @@ def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
     lines = np.arange(len(grid)) + 1 + np.cumsum(breaks) - breaks
     refuse([f"{path.name} line {lines[row]}: {why}" for row, why in sorted(wrong.items())])
     return _below_header(path.name, grid, lines, ragged, data)
+
+
+def _arff_as_csv(name: str, text: str) -> str:
+    """Weka's format, which openSMILE writes whatever the file's name. Every row keeps its line."""
+    if not (marker := re.search(r"(?im)^[ \t]*@data[ \t]*$", text)) or re.search(r"(?m)^\s*\{", text):
+        raise InputError(f"{name} is no ARFF file with a line `@data` and dense rows: save it as CSV")
+    top = text[: marker.start()]
+    names = [
+        found[1] or found[2]
+        for found in re.findall(r"""(?im)^\s*@attribute\s+(?:(['"])(.*?)\1|(\S+))""", top)
+    ]
+    lines = ("" if line.startswith("%") else line for line in text[marker.end() + 1 :].split("\n"))
+    rows = csv.reader(lines, quotechar="'", escapechar="\\", skipinitialspace=True)
+    csv.writer(written := io.StringIO(), lineterminator="\n").writerows([names, *rows])
+    return "\n" * top.count("\n") + written.getvalue()
 
 
 def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, Ragged]:

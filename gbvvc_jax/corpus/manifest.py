@@ -13,13 +13,15 @@ import numpy as np
 from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.people import read_people
-from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, MISSING, PATH, Sheet
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet
+from gbvvc_jax.corpus.turns import check_turns
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
 
 MOST_RECORDINGS = 500_000
+CHANNEL = "audio_channel"
 _START, _END = "start|begin", "end|stop"
 _TIME = r"(seg|segment|utt|utterance|t|time)? ?({}) ?(time)?( s| ?secs?| ?seconds)?"
 _UNCLEAR_TIME = (
@@ -43,15 +45,21 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     cells = sheet.text(column)
     found = {cell: locate(cell, roots) for cell in set(cells)}
     missing = np.array([found[cell] is None for cell in cells])
-    sheet.report(
-        missing, lambda row: f"no such file: {cells[row]}" if cells[row] else "no audio file is named"
-    )
+    if data.skip_unreadable and not missing.all():
+        gone = sorted(set(cells[missing]))
+        sheet.notes += [f"Dropped {len(gone)} of the files, as not found: {', '.join(gone)}."] * bool(gone)
+    else:
+        sheet.report(
+            missing, lambda row: f"no such file: {cells[row]}" if cells[row] else "no audio file is named"
+        )
     if missing.all():
         sheet.problems.append(
-            f"{sheet.name}: paths are taken from {roots[0]}. If this is a table of features, "
-            f"set data.recording={column}"
+            f"{sheet.name}: paths are taken from {roots[0]}, unless data.root names another folder. If this "
+            f"is a table of features, set data.recording={column}"
         )
-    bounds = _segment_columns(sheet, sheet.find_all(data.ignore, "data.ignore"))
+    ignored = sheet.find_all(data.ignore, "data.ignore")
+    check_turns(sheet, people, ignored)
+    bounds, channels = _segment_columns(sheet, ignored), _channels(sheet)
     start, end = _times(sheet, bounds[0], 0.0), _times(sheet, bounds[1], math.inf)
     if any(bounds) and bounds != ("start", "end"):
         sheet.notes.append(f"Segments are cut by {' and '.join(map(repr, filter(None, bounds)))}.")
@@ -59,22 +67,31 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     sheet.report(backwards, lambda row: f"a segment cannot run from {start[row]:g} s to {end[row]:g} s")
 
     usable = (people.subject >= 0) & (start >= 0) & (start < end)
+    stops = [float(stop) if stop < math.inf else None for stop in end]
     recordings = [
         Recording(
-            int(subject), "", path, sheet.where(row), float(begin), float(stop) if stop < math.inf else None
+            int(people.subject[row]), "", path, sheet.where(row), float(start[row]), stops[row], channels[row]
         )
-        for row, (subject, cell, begin, stop) in enumerate(
-            zip(people.subject, cells, start, end, strict=True)
-        )
-        if usable[row] and (path := found[cell])
+        for row in np.flatnonzero(usable).tolist()
+        if (path := found[cells[row]])
     ]
     recordings = _named(_without_repeats(recordings, sheet, labelled))
-    others = [name for name in sheet.table.column_names if name not in (column, *bounds)]
+    others = [
+        name for name in sheet.table.column_names if name not in (column, *bounds, sheet.lookup(CHANNEL))
+    ]
     subjects = people.with_covariates(sheet, others)
     row_at = {sheet.where(row): row for row in range(len(sheet))}
     rows = [row_at[recording.origin] for recording in recordings]
     columns = {name: tuple(sheet.text(name)[rows]) for name in others if name != people.subject_column}
-    return Manifest(subjects, tuple(recordings), tuple(sheet.notes), tuple(sheet.problems), columns=columns)
+    return Manifest(
+        subjects,
+        tuple(recordings),
+        tuple(sheet.notes),
+        tuple(sheet.problems),
+        columns=columns,
+        skips_unreadable=data.skip_unreadable,
+        classes_are_folders=sheet.classes_are_folders,
+    )
 
 
 def audio_column(sheet: Sheet) -> str | None:
@@ -121,11 +138,21 @@ def _segment_columns(sheet: Sheet, ignored: set[str]) -> tuple[str | None, str |
     return next(iter(starts), None), next(iter(ends), None)
 
 
+def _channels(sheet: Sheet) -> list[int | None]:
+    if not (column := sheet.lookup(CHANNEL)):
+        return [None] * len(sheet)
+    cells = [label_key(cell) for cell in sheet.recorded(column)]
+    wrong = np.array([bool(cell) and not cell.isdecimal() for cell in cells])
+    sheet.report(wrong, lambda row: f"the channel is {cells[row]!r}, not a number counted from 0")
+    return [int(cell) if cell.isdecimal() else None for cell in cells]
+
+
 def _times(sheet: Sheet, column: str | None, default: float) -> NDArray[np.float64]:
     if not column:
         return np.full(len(sheet), default)
     cells = sheet.text(column)
-    blanks = MISSING if default == math.inf else ("",)  # audformat ends a whole file at NaT
+    # audformat ends a whole file at NaT, and R at NA. A spreadsheet's error is a time that got lost.
+    blanks = ("", "nat", "na", "n/a", "nan", "null") if default == math.inf else ("",)
     seconds = np.where([cell.casefold() in blanks for cell in cells], default, sheet.seconds(column))
     sheet.report(
         np.isnan(seconds),
@@ -171,6 +198,8 @@ def _stop(recording: Recording) -> float:
 
 
 def _mostly_shared(earlier: Recording, later: Recording) -> bool:
+    if len({earlier.channel, later.channel} - {None}) == 2:
+        return False
     shorter = min(_stop(earlier) - earlier.start, _stop(later) - later.start)
     return 2 * (min(_stop(earlier), _stop(later)) - later.start) >= shorter
 
@@ -185,5 +214,6 @@ def _named(recordings: list[Recording]) -> list[Recording]:
             name = unicodedata.normalize("NFC", path[len(folder) :].replace(os.sep, "/").lstrip("/"))
             if recording.start or recording.end:
                 name += f" {recording.start:.10g}-" + (f"{recording.end:.10g}" if recording.end else "end")
+            name += "" if recording.channel is None else f" channel {recording.channel}"
             named.append(replace(recording, name=name))
     return sorted(named, key=lambda r: (r.subject, r.name))

@@ -1,6 +1,7 @@
 """Whose row each is: subjects, their labels and their covariates."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,37 +15,56 @@ from numpy.typing import NDArray
 from gbvvc_jax.corpus.checks import class_problems, subject_count_problems
 from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import read_sheet
-from gbvvc_jax.corpus.sheet import LABEL, MISSING, PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
+from gbvvc_jax.corpus.missing import check_codes, missing_codes
+from gbvvc_jax.corpus.names import LABEL
+from gbvvc_jax.corpus.sheet import PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
+
+# What Kaldi's recipes put around the ID of a speaker's altered copy.
+_ALTERED = re.compile(r"^((sp[01]\.\d+|rev\d+)[-_])+|([-_](reverb|noise|music|babble|sp[01]\.\d+))+$")
+_VARIES = (
+    "The outcome varies within a person, and a study needs one class for each: correct the label, or keep "
+    "each person's rows of one class"
+)
+_NUMBERED_ANEW = ". Only if each class's folder numbers its own people anew, set data.ids_per_class=true"
 
 
 class People(NamedTuple):
     subjects: Subjects  # with the second table's covariates
-    subject: NDArray[np.int32]  # [rows], position in `subjects.ids`; -1 for a row with a problem
+    subject: NDArray[
+        np.int32
+    ]  # [rows], position in `subjects.ids`; -1 for a row that is left out or has a problem
     subject_column: str
     label_column: str | None
+    owner: NDArray[np.int32] | None = (
+        None  # `subject`, but also of rows that are left out for having no features
+    )
 
     def with_covariates(self, sheet: Sheet, columns: Iterable[str]) -> Subjects:
         """The subjects, with those of the columns that hold one value for each."""
-        ids = np.array([*self.subjects.ids, ""], object)[self.subject]
+        ids = np.array([*self.subjects.ids, ""], object)[self.subject if self.owner is None else self.owner]
         others = [name for name in columns if name not in (self.subject_column, self.label_column)]
+        if self.label_column and "___" in self.label_column:  # REDCap's other boxes of the same question
+            others = [name for name in others if name.split("___")[0] != self.label_column.split("___")[0]]
         own = _covariates(sheet, ids, self.subjects.ids, others)
+        for name in own if any(self.subjects.labels) else ():
+            check_codes(sheet, name)
         return replace(self.subjects, covariates={**own, **self.subjects.covariates})
 
 
 def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
     """Find each row's subject. Problems and notes are added to the sheet's."""
-    column = _subject_column(sheet, data)
+    column, sheet.codes = _subject_column(sheet, data), missing_codes(data.missing)
     ids = _ids(sheet, column, data.subject_pattern)
     if not labelled:
         if data.ids_per_class and (label := label_column(sheet, data)):
-            ids = _told_apart(ids, sheet.text(label))
+            ids = _told_apart(sheet, ids, label)
         known, subject = _numbered_ids(ids)
         return People(Subjects(known, ("",) * len(known)), subject, column, None)
     count = len(set(ids) - {""})
     refuse(subject_count_problems(count))
-    if not data.subject and key(column) == "id" and count == len(ids):
+    if not data.subject and key(column) in ("id", "recordid") and count == len(ids):
         raise InputError(
             f"{sheet.name}: no two rows share an {column!r}, so it may number rows, not people. Set "
             f"data.subject to the column of people ({column} itself, if each person has one row)"
@@ -58,16 +78,20 @@ def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
     )
     own_label = sheet.lookup(label)
     if data.ids_per_class and own_label:
-        ids = _told_apart(ids, sheet.text(own_label))
+        ids = _told_apart(sheet, ids, own_label)
     sheet.notes.append(f"Subjects are from {column!r}, classes from {label!r} of {holder.name}.")
 
     sources = [(sheet, ids), *([_joined(second, sheet, ids, data)] if second else [])]
-    labels = _labels(sources, label, sheet.problems)
+    labels = _labels(sources, label, sheet)
     known, subject = _numbered_ids(np.array([i if i in labels else "" for i in ids], object))
     covariates = {}
     for table, theirs in sources[1:]:
         others = [name for name in table.table.column_names if name not in (table.subject_column, label)]
         covariates = _covariates(table, theirs, known, others)
+        for name in covariates:
+            check_codes(table, name)
+        sheet.problems += table.problems
+        sheet.notes += [note for note in table.notes if note.startswith("Not a covariate")]
     subjects = Subjects(known, tuple(labels[i] for i in known), covariates)
     sheet.problems += lookalikes(sheet, known, subject)
     sheet.problems += [f"{holder.name}: {problem}" for problem in class_problems(subjects) if known]
@@ -91,7 +115,7 @@ def _second_table(data: ConfigDict) -> Sheet | None:
     column = second.columns.get(key(data.subject)) or second.find(SUBJECT, flag="data.subject")
     if not column:
         raise InputError(f"{second.name} has no column of subjects: name it `subject`")
-    return replace(second, subject_column=column)
+    return replace(second, subject_column=column, codes=missing_codes(data.missing))
 
 
 def _second_label(second: Sheet, data: ConfigDict) -> str | None:
@@ -136,11 +160,18 @@ def _numbered_ids(ids: Texts) -> tuple[tuple[str, ...], NDArray[np.int32]]:
     return tuple(filter(None, distinct)), number - np.int32("" in distinct[:1])
 
 
-def _told_apart(ids: Texts, labels: Texts) -> Texts:
+def _told_apart(sheet: Sheet, ids: Texts, column: str) -> Texts:
     """Put the class before each ID that is in several."""
+    labels = sheet.recorded(column)
     pairs = set(zip(ids, labels, strict=True))
-    classes = Counter(i for i, _ in {(i, label_key(label)) for i, label in pairs})
-    names = {(i, label): f"{label_key(label)}/{i}" if i and classes[i] > 1 else i for i, label in pairs}
+    classes = Counter(i for i, _ in {(i, label_key(label)) for i, label in pairs if i and label})
+    if shared := sorted(i for i, count in classes.items() if count > 1):
+        people = sum(classes[i] for i in shared)
+        sheet.notes.append(
+            f"Split {len(shared)} of {len(classes)} IDs into {people} subjects, since data.ids_per_class "
+            f"says that they are different people: {listed(shared, 10)}."
+        )
+    names = {(i, label): f"{label_key(label)}/{i}" if classes[i] > 1 else i for i, label in pairs}
     return np.array([names[pair] for pair in zip(ids, labels, strict=True)], object)
 
 
@@ -162,7 +193,6 @@ def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: ConfigDict) -> tuple[
         (cells != cells[:, earlier]).any(axis=0),
         lambda row: f"{theirs[row]!r} has other values at {second.where(earlier[row])}: keep one line each",
     )
-    sheet.problems += second.problems
     return second, theirs
 
 
@@ -173,37 +203,69 @@ def _first_rows(cells: Iterable) -> dict:
     return first
 
 
-def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, problems: list[str]) -> dict[str, str]:
-    """The class of every subject who has exactly one, in its most common spelling."""
+def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, main: Sheet) -> dict[str, str]:
+    """The class of every subject who has exactly one, in its most common spelling. One row may give it."""
     places: dict[str, dict[str, str]] = {}  # subject -> spelling -> where it is first given
+    empty: dict[str, str] = {}
+    coded = set()
     for sheet, ids in sources:
         if column := sheet.lookup(label):
+            check_codes(sheet, column, is_label=True)
             for (subject, spelt), row in _first_rows(zip(ids, sheet.text(column), strict=True)).items():
-                if subject and spelt.casefold() in MISSING:
-                    problems.append(f"{sheet.where(row)}: {subject!r} has no class in column {column!r}")
+                if subject and sheet.is_code(spelt):
+                    coded.add(subject)
+                elif subject and sheet.is_missing(spelt):
+                    empty.setdefault(
+                        subject, f"{sheet.where(row)}: {subject!r} has no class in column {column!r}"
+                    )
                 elif subject:
                     places.setdefault(subject, {}).setdefault(" ".join(spelt.split()), sheet.where(row))
+    main.problems += [problem for subject, problem in empty.items() if subject not in places.keys() | coded]
+    if unknown := sorted(coded - places.keys()):
+        main.notes.append(f"Left out, with a class in data.missing: {listed(unknown, 10)}.")
     counts = Counter(spelt for given in places.values() for spelt in given)
     spelling = {label_key(spelt): spelt for spelt in sorted(counts, key=lambda s: (counts[s], s))}
-    labels = {}
+    labels, varying = {}, []
     for subject, given in places.items():
         if len(classes := {label_key(spelt): f"{spelt!r} at {at}" for spelt, at in given.items()}) == 1:
             labels[subject] = spelling[next(iter(classes))]
         else:
-            problems.append(
-                f"subject {subject!r} has two labels: {' and '.join(list(classes.values())[:2])}. If this is "
-                "one person, correct the label; if two people share the ID, set data.ids_per_class=true"
-            )
+            varying.append(f"subject {subject!r} has two labels: {' and '.join(list(classes.values())[:2])}")
+    if varying:
+        main.problems += [
+            *varying[:-1],
+            f"{varying[-1]}. {_VARIES}{_NUMBERED_ANEW * main.classes_are_folders}",
+        ]
     return labels
 
 
+def _identity(subject: str) -> tuple[str, ...]:
+    """What is left of an ID without case, accents, separators, leading zeros and the marks of a copy."""
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKD", subject.casefold()) if not "\u0300" <= c <= "\u036f"
+    )
+    plain = _ALTERED.sub("", re.sub(r"^(\d+)[.,]0+$", r"\1", plain))
+    parts = re.findall(r"\d+|\D+", plain)
+    bare = (part.lstrip("0") or "0" if part.isdecimal() else re.sub(r"[-_.\s]", "", part) for part in parts)
+    return tuple(filter(None, bare)) or (subject,)
+
+
 def lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -> list[str]:
-    """One person under two spellings would be tested on a model that trained on her."""
-    first: dict[str, int] = {}
-    pairs = [(first.setdefault("".join(i.casefold().split()), n), n) for n, i in enumerate(ids)]
+    """One person under two spellings would be tested on a model that trained on that very person."""
+    first: dict[tuple[str, ...], int] = {}
+    pairs = [(first.setdefault(_identity(i), n), n) for n, i in enumerate(ids)]
+
+    def how(pair: tuple[int, int]) -> str:
+        if any(_ALTERED.search(ids[n].casefold()) for n in pair):
+            return "are altered copies of one speaker: list the original recordings only"
+        return (
+            "differ only in case or spacing, or in accents or leading zeros: spell one person alike, or give "
+            "two people distinct IDs"
+        )
+
     return [
         " and ".join(f"{ids[n]!r} at {sheet.where(int(np.argmax(subject == n)))}" for n in pair)
-        + " differ only in case or spacing: spell one person alike, or give two people distinct IDs"
+        + f" {how(pair)}"
         for pair in pairs
         if pair[0] != pair[1]
     ]
@@ -213,13 +275,19 @@ def _covariates(
     sheet: Sheet, ids: Texts, known: tuple[str, ...], columns: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
     """The columns that hold one value per subject, each value in one spelling."""
-    covariates, people = {}, set(known)
+    covariates, people, unused = {}, set(known), []
     for column in columns:
-        pairs = set(zip(ids, sheet.text(column), strict=True))
-        given = {(i, cell) for i, cell in pairs if i in people and cell.casefold() not in MISSING}
+        pairs = set(zip(ids, sheet.recorded(column), strict=True))
+        given = {(i, cell) for i, cell in pairs if i in people and cell}
         values = {i: label_key(cell) for i, cell in given}
         if values and all(values[i] == label_key(cell) for i, cell in given):
             cells = sorted({cell for _, cell in given}, reverse=True)
             spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
             covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
+        else:
+            unused.append(column)
+    if unused:
+        sheet.notes.append(
+            f"Not a covariate (empty, or with several values for a subject): {', '.join(unused)}."
+        )
     return covariates

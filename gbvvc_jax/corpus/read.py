@@ -9,8 +9,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gbvvc_jax.corpus.describe import listed
-from gbvvc_jax.corpus.folders import join_wemac, list_audio, list_kaldi, wemac_files
+from gbvvc_jax.corpus.folders import join_wemac, list_audio, wemac_files
 from gbvvc_jax.corpus.formats import read_sheet, sheet_from_frame
+from gbvvc_jax.corpus.kaldi import list_kaldi
 from gbvvc_jax.corpus.manifest import audio_column, locate, read_manifest
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet, key
 from gbvvc_jax.corpus.table import read_table
@@ -40,11 +41,13 @@ def read_source(
     if path.is_dir():
         if (path / "wav.scp").exists():
             # Kaldi's paths start at the recipe, which holds data/<this folder>.
-            roots = [path, *path.absolute().parents[:2], Path()]
-            return read_manifest(list_kaldi(path, data), roots, data, labelled)
+            roots = _roots(data, path, *path.absolute().parents[:2], Path())
+            return read_manifest(list_kaldi(path, data, labelled), roots, data, labelled)
         if files := wemac_files(path):
             return read_table(join_wemac(files, data, labelled), data, labelled, feature_names)
         if data.subject_pattern or not (path / "manifest.csv").exists():
+            if data.root:
+                raise InputError(f"data.root is for the paths in a manifest, and {path} is a folder of audio")
             return read_manifest(list_audio(path, data, labelled, classes), [path], data, labelled)
         path /= "manifest.csv"
     if path.suffix.lower() in AUDIO_SUFFIXES:
@@ -66,9 +69,19 @@ def read_frame(
     return _read_either(sheet_from_frame(frame, data), Path.cwd(), data, labelled, feature_names)
 
 
+def _roots(data: ConfigDict, *usual: Path) -> list[Path]:
+    """Where relative paths start."""
+    if not data.root:
+        return [*usual]
+    if not (root := Path(data.root).expanduser()).is_dir():
+        raise InputError(f"data.root: no such folder: {root}")
+    return [root]
+
+
 def _read_either(
     sheet: Sheet, root: Path, data: ConfigDict, labelled: bool, feature_names: Sequence[str] | None
 ) -> Manifest | Corpus:
+    (root,) = _roots(data, root)
     if _lists_audio(sheet, root, data, feature_names):
         return read_manifest(sheet, [root], data, labelled)
     return read_table(sheet, data, labelled, feature_names)

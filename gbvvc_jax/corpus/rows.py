@@ -27,7 +27,7 @@ def distinct_rows(
     digest = _digests(features)
     take = np.zeros_like(subject) if recording is None else recording
     rows = np.lexsort((digest, features[:, 0], moment, take, subject))
-    rows = rows[(subject[rows] >= 0) & np.isfinite(features.sum(axis=1, dtype=float))[rows]]
+    rows = rows[subject[rows] >= 0]
     if not len(rows):
         return rows, rows
     if not for_training:
@@ -55,7 +55,7 @@ def distinct_rows(
         )
     rows, group = rows[~is_copy[group]], group[~is_copy[group]]
 
-    silent = features.min(axis=1) == features.max(axis=1)
+    silent = np.fmin.reduce(features, axis=1) == np.fmax.reduce(features, axis=1)
     if "Std Energy" in names:
         silent |= features[:, names.index("Std Energy")] < 1e-6
     _report_shared(sheet, features, digest, subject, rows[~silent[rows]], group[~silent[rows]])
@@ -105,5 +105,7 @@ def _mix(bits: NDArray) -> NDArray:
 def _digests(features: NDArray[np.float32]) -> NDArray[np.uint64]:
     digest = np.ones(len(features), np.uint64)
     for column in features.T:
-        digest = _mix(digest + (column + 0).view(np.uint32))  # adding 0 turns -0 into 0
+        digest = _mix(
+            digest + np.nan_to_num(column + 0, nan=np.inf).view(np.uint32)
+        )  # adding 0 turns -0 into 0
     return digest

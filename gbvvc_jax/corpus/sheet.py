@@ -12,28 +12,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.names import PEOPLE
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.files import unescape_cell
 
 Texts = NDArray[np.object_]
 
 # Usual names of columns, as `key` spells them. A later group counts only if no earlier one is there.
-PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
-SUBJECT = ({name + end for name in PEOPLE for end in ("", "id", "#")}, {"id"})
-LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
+SUBJECT = ({name + end for name in PEOPLE for end in ("", "id", "#")}, {"id"}, {"recordid"})
 PATH = ({"path"}, {"file", "filepath", "audiopath", "wavpath"}, {"filename", "audio", "audiofile", "wav"})
 RECORDING = ({"recording", "recordingid"}, *PATH)
 TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
 
 MOST_ALIKE = 50
-MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "?")
+# As R, pandas, SPSS and Praat write it, and a spreadsheet's errors in any language.
+_MISSING = re.compile(r"|n/?a|<na>|na[nt]|null|\?|\.|--undefined--|#n/?[adv]|#[^\s\d#]\S*[!?]", re.IGNORECASE)
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".sph", ".nist", ".au", ".snd"),
     *(".caf", ".w64", ".rf64", ".voc", ".mp3", ".m4a", ".mp4", ".mov", ".3gp", ".3gpp", ".3ga", ".aac"),
     *(".webm", ".mka", ".mkv", ".amr", ".wma"),
 )
 NUMBER_LIKE = r"^\s*[-+\x{2212}]?(\d+|\d{1,3}([.,'\s\x{a0}\x{202f}]\d{3})+)?([.,]\d*)?([eE][-+]?\d+)?\s*$"
+_DURATION = r"(?:(\d+) days?,? ?)?(?:(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?))?"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -45,7 +46,10 @@ def key(name: str) -> str:
 
 
 def clean(cell: str) -> str:
-    return unescape_cell(unicodedata.normalize("NFC", cell).strip("\0\ufeff\u200b").strip())
+    text = unicodedata.normalize("NFC", cell).strip("\0\ufeff\u200b").strip()
+    if len(text) > 1 and text[0] == text[-1] == "'" and "'" not in text[1:-1]:  # as openSMILE quotes names
+        return text[1:-1]
+    return unescape_cell(text)
 
 
 def numbered(texts: Texts) -> tuple[Texts, NDArray[np.int32]]:
@@ -65,6 +69,8 @@ class Sheet:
     problems: list[str] = field(default_factory=list)
     subject_column: str = ""  # set where a folder's layout has settled it
     lines: NDArray[np.int_] | None = None  # [rows], if the table is one file of lines
+    classes_are_folders: bool = False
+    codes: tuple[str, ...] = ()  # of `data.missing`
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Sequence[str]], origins: Sequence[str]) -> "Sheet":
@@ -122,16 +128,39 @@ class Sheet:
         if len(rows) > MOST_ALIKE:
             self.problems[-1] += f" (and {len(rows) - MOST_ALIKE:,} more such lines)"
 
-    def text(self, column: str) -> Texts:
+    def text(self, column: str, tidy: Callable[[str], str] = clean) -> Texts:
         coded = self.table[column].cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
-        return np.array([clean(cell) for cell in coded.dictionary.to_pylist()], object)[coded.indices]
+        return np.array([tidy(cell) for cell in coded.dictionary.to_pylist()], object)[coded.indices]
+
+    def recorded(self, column: str) -> Texts:
+        """`text`, but empty where a cell says that nothing was recorded."""
+        return self.text(column, lambda cell: "" if self.is_missing(text := clean(cell)) else text)
+
+    def is_missing(self, cell: str) -> bool:
+        return bool(_MISSING.fullmatch(cell)) or self.is_code(cell)
+
+    def is_code(self, cell: str) -> bool:
+        return bool(self.codes) and label_key(cell.replace("\N{MINUS SIGN}", "-")) in {*self.codes} - {"none"}
+
+    def gaps(self, column: str, values: NDArray) -> NDArray[np.bool_]:
+        """Where a column of numbers says that nothing was recorded."""
+        gaps = np.isnan(values)
+        cells = self.table[column].filter(gaps).cast(pa.string()).fill_null("").to_pylist()
+        is_gap = {cell: self.is_missing(clean(cell)) or clean(cell) == "-" for cell in set(cells)}
+        gaps[gaps] = [is_gap[cell] for cell in cells]
+        return gaps
 
     def matches(self, column: str, pattern: str) -> NDArray[np.bool_]:
         cells = self.table[column].cast(pa.string()).fill_null("")
         return pc.match_substring_regex(cells, pattern, ignore_case=True).to_numpy()
 
     def numbers(self, column: str) -> NDArray[np.float64]:
-        """NaN stands for every cell that is not beyond doubt a number."""
+        """NaN stands for every cell that is not beyond doubt a number, or is a code for a missing one."""
+        values = self._parsed(column)
+        codes = [float(code) for code in self.codes if re.fullmatch(_NUMBER, code)]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+    def _parsed(self, column: str) -> NDArray[np.float64]:
         cells = self.table[column]
         if not pa.types.is_string(cells.type):
             return cells.cast(pa.float64(), safe=False).to_numpy()
@@ -153,10 +182,10 @@ class Sheet:
 
     def seconds(self, column: str) -> NDArray[np.float64]:
         """Numbers of seconds, `1:02.5`, or `0 days 00:01:02.5` as audformat has them."""
-        seconds = self.numbers(column).copy()
+        seconds = self._parsed(column).copy()
         rows = np.flatnonzero(np.isnan(seconds))
         for row, cell in zip(rows, self.text(column)[rows] if len(rows) else (), strict=True):
-            if time := re.fullmatch(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)", cell):
+            if cell and (time := re.fullmatch(_DURATION, cell)):
                 parts = [float((part or "0").replace(",", ".")) for part in time.groups()]
                 seconds[row] = np.dot(parts, (86400, 3600, 60, 1))
         return seconds

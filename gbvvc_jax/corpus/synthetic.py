@@ -83,7 +83,7 @@ def synthesize(cohort: ConfigDict, folder: Path) -> Manifest:
 def _claim(folder: Path, settings: dict[str, float]) -> None:
     """Leave `folder` marked with these settings, and holding nothing made under others."""
     mark = folder / MARK
-    if not mark.exists() and any(not path.name.startswith(f".{MARK}.") for path in folder.glob("*")):
+    if not mark.exists() and any(not path.name.startswith(f".{MARK}.") for path in files.contents(folder)):
         raise InputError(f"{folder} is not empty and holds no synthetic cohort: choose another folder")
     files.private_folder(folder)
     if not mark.exists() or json.loads(mark.read_bytes()) != settings:

@@ -1,8 +1,8 @@
 """What every input form becomes: a `Manifest` of recordings, then a `Corpus` of feature rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,10 @@ class Subjects:
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.labels)))
 
+    def among(self, kept: Sequence[bool]) -> "Subjects":
+        covariates = {name: tuple(compress(values, kept)) for name, values in self.covariates.items()}
+        return Subjects(tuple(compress(self.ids, kept)), tuple(compress(self.labels, kept)), covariates)
+
     @property
     def class_numbers(self) -> NDArray[np.int32]:  # [subjects]
         return np.unique(self.labels, return_inverse=True)[1].astype(np.int32)
@@ -37,6 +41,7 @@ class Recording:
     origin: str  # where the user listed it, for messages: "manifest.csv line 7"
     start: float = 0.0  # seconds
     end: float | None = None
+    channel: int | None = None  # counted from 0; None mixes them all
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,12 @@ class Manifest:
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
     # Column -> text per recording, but for paths, bounds and subjects.
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    skips_unreadable: bool = False  # such files are listed and left out, not refused
+    classes_are_folders: bool = False  # so they may be the names of people
+
+    def named_recordings(self) -> set[tuple[str, str]]:
+        """Each recording's subject and name."""
+        return {(self.subjects.ids[each.subject], each.name) for each in self.recordings}
 
 
 @dataclass(frozen=True)
@@ -57,7 +68,7 @@ class Corpus:
 
     subjects: Subjects
     feature_names: tuple[str, ...]
-    features: NDArray[np.float32]  # [rows, features], finite
+    features: NDArray[np.float32]  # [rows, features], finite, or NaN where a table's cell is missing
     subject: NDArray[np.int32]  # [rows], position in `subjects.ids`
     recording: NDArray[np.int32]  # [rows], position in `recording_names`
     second: NDArray[np.int32]  # [rows], counted within the recording
@@ -69,6 +80,10 @@ class Corpus:
     notes: tuple[str, ...] = ()
     synthetic: bool = False
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
+
+    def named_recordings(self) -> set[tuple[str, str]]:
+        owners = self.subject[np.unique(self.recording, return_index=True)[1]]
+        return {(self.subjects.ids[n], name) for n, name in zip(owners, self.recording_names, strict=True)}
 
     def rows_by_subject(self) -> list[slice]:
         bounds = np.searchsorted(self.subject, np.arange(len(self.subjects.ids) + 1)).tolist()

@@ -39,11 +39,11 @@ def summarize(columns: Mapping[str, ArrayLike], is_positive: ArrayLike) -> dict[
         return float(np.nanmean(values)) if np.isfinite(values).any() else None
 
     def condition(model: str) -> dict[str, float | None]:
-        scores = columns.get(f"{model}_score")
+        scores, offsets = columns.get(f"{model}_score"), columns.get(f"{model}_offset", 0.0)
         return {
             "frame_accuracy": mean(f"{model}_acc"),
             "subject_accuracy": mean(f"{model}_vote"),
-            "auc": None if scores is None else auc(scores, is_positive),
+            "auc": None if scores is None else auc(np.subtract(scores, offsets), is_positive),
         }
 
     speaker = {

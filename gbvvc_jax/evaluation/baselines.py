@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
+from gbvvc_jax.corpus.filling import fill_missing
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.evaluation.covariates import Covariate
 from gbvvc_jax.evaluation.intervals import Floats
+from gbvvc_jax.evaluation.offsets import fold_offsets, reference_rows
 from gbvvc_jax.runtime import cores
 
 MOST_FOLDS = 200
@@ -24,17 +27,24 @@ MOST_THREADS = 4  # each holds a copy of the rows
 MOST_CATEGORIES = 100
 
 Folds = Sequence[NDArray[np.intp]]
-Probabilities = dict[int, Floats]  # held-out subject -> [her rows, classes]
 
 
-def prior(truth: NDArray[np.integer], folds: Folds) -> Probabilities:
+class Said(NamedTuple):
+    """By held-out subject."""
+
+    probabilities: dict[int, Floats]  # [her rows, classes]
+    offsets: dict[int, Floats]  # [classes], of her fold
+
+
+def prior(truth: NDArray[np.integer], folds: Folds) -> Said:
     """The classes' shares, the same for everybody.
 
     Each fold's own shares would be lowest for the class that it holds out: with one subject a fold,
     an AUC of 0, which anything beats.
     """
     shares = np.bincount(truth)[None] / len(truth)
-    return {int(subject): shares for fold in folds for subject in fold}
+    subjects = np.concatenate(folds).tolist()
+    return Said(dict.fromkeys(subjects, shares), dict.fromkeys(subjects, 0 * shares[0]))
 
 
 def row_step(corpus: Corpus, folds: Folds) -> int:
@@ -42,22 +52,22 @@ def row_step(corpus: Corpus, folds: Folds) -> int:
     return -(-corpus.features.size * min(len(folds), MOST_FOLDS) // MOST_VALUES)
 
 
-def logistic(corpus: Corpus, folds: Folds) -> Probabilities:
+def logistic(corpus: Corpus, folds: Folds) -> Said:
     """Logistic regression on the rows of features."""
     rows_of, step = corpus.rows_by_subject(), row_step(corpus, folds)
     fitted = np.concatenate([np.arange(rows.start, rows.stop, step) for rows in rows_of])
     features, subject = corpus.features[fitted].astype(float), corpus.subject[fitted]
-    truth = corpus.subjects.class_numbers
+    truth, reference = corpus.subjects.class_numbers, reference_rows(corpus.features)
 
     def score(fold: NDArray[np.intp]) -> list[Floats]:
         known = ~np.isin(subject, fold)
         linear = _Linear(features[known], truth[subject[known]])
-        return [linear(corpus.features[rows_of[held]]) for held in fold]
+        return [*(linear(corpus.features[rows_of[held]]) for held in fold), linear(reference)]
 
     return _cross_validate(score, folds, truth)
 
 
-def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds: Folds) -> Probabilities:
+def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds: Folds) -> Said:
     """No speech: the mean of logistic regression, for trends, and a pruned tree, for bands and cuts."""
     facts = np.column_stack([column for covariate in covariates for column in _columns(covariate)])
 
@@ -67,9 +77,9 @@ def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds
         filled = np.where(np.isnan(facts), usual, facts)
         # A split stays if it gains what a chi-squared of 8 does.
         tree = DecisionTreeClassifier(class_weight="balanced", ccp_alpha=4 / known.sum(), random_state=0)
-        by_tree = tree.fit(filled[known], truth[known]).predict_proba(filled[fold])
-        both = (by_tree + _Linear(filled[known], truth[known])(filled[fold])) / 2
-        return list(both[:, None])
+        by_tree = tree.fit(filled[known], truth[known]).predict_proba(filled)
+        both = (by_tree + _Linear(filled[known], truth[known])(filled)) / 2
+        return [*both[fold, None], both]  # made-up rows would have no site or sex
 
     return _cross_validate(score, folds, truth)
 
@@ -81,10 +91,11 @@ def _columns(covariate: Covariate) -> list[NDArray]:
     return [*levels, *([] if covariate.numbers is None else [covariate.numbers])]
 
 
-def _cross_validate(
-    score: Callable[[NDArray[np.intp]], list[Floats]], folds: Folds, truth: NDArray
-) -> Probabilities:
-    """Folds beyond `MOST_FOLDS` are merged, class by class so that none holds out a whole class."""
+def _cross_validate(score: Callable[[NDArray[np.intp]], list[Floats]], folds: Folds, truth: NDArray) -> Said:
+    """`score` gives the probabilities of each of a fold's subjects, and last those of the reference rows.
+
+    Folds beyond `MOST_FOLDS` are merged, class by class so that none holds out a whole class.
+    """
     folds = sorted(folds, key=lambda fold: truth[fold[0]])
     folds = [np.concatenate(folds[first::MOST_FOLDS]) for first in range(min(len(folds), MOST_FOLDS))]
     with (
@@ -92,7 +103,11 @@ def _cross_validate(
         threadpool_limits(1),  # such small products gain more from a fold on each core
         ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool,
     ):
-        return dict(zip(np.concatenate(folds).tolist(), chain(*pool.map(score, folds)), strict=True))
+        scored = list(pool.map(score, folds))
+    levels, held_out = np.array([own.pop().mean(0) for own in scored]), [truth[fold] for fold in folds]
+    offsets = np.column_stack([fold_offsets(level, held_out) for level in levels.T])
+    subjects, offsets = np.concatenate(folds).tolist(), offsets.repeat([*map(len, folds)], axis=0)
+    return Said(dict(zip(subjects, chain(*scored), strict=True)), dict(zip(subjects, offsets, strict=True)))
 
 
 class _Linear:
@@ -100,10 +115,11 @@ class _Linear:
 
     def __init__(self, values: Floats, truth: NDArray[np.integer]):
         solver = "newton-cholesky" if values.shape[1] <= MOST_NEWTON_FEATURES else "lbfgs"
-        self.mean, spread = values.mean(0), values.std(0)
+        values, self.mean = fill_missing(values)
+        spread = values.std(0, keepdims=True)
         self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, 1)
         self.model = LogisticRegression(class_weight="balanced", solver=solver, max_iter=300)
         self.model.fit((values - self.mean) / self.scale, truth)
 
     def __call__(self, values: NDArray) -> Floats:
-        return self.model.predict_proba((values - self.mean) / self.scale)
+        return self.model.predict_proba(np.nan_to_num((values - self.mean) / self.scale))

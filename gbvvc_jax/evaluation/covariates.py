@@ -2,25 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from gbvvc_jax.corpus import names
 from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation.intervals import Floats
+from gbvvc_jax.evaluation.intervals import ALPHA, Floats
 
 FEWEST_SHOWN = 5  # a smaller group could point to a person
 MOST_LEVELS = 5  # a number with more values than this is cut into thirds
 MOST_SHOWN = 8
-_SCALE = re.compile(
-    r"severity|updrs|hoehn|alsfrs|\b(egs|mmse|moca|cdr|phq|bdi|ham ?d|hdrs|madrs|gad|pcl|caps|panss|vhi)r?\b"
-)
-_CAUSE = re.compile(r"\b(age|sex|gender|site|cent(re|er)|hospital|device|mic(rophone)?|room|year|edad)\b")
+FACTS = ("number of rows", "number of recordings", "recording length (s)", "sample rate (Hz)")
+TABLES = 9999  # drawn for a p-value where counts are small
+_ABSENCE = re.compile(r"(healthy|normal)?[-_]?(controls?)?|hc|ctrl|none|no|not?[-_]?applicable|absent|0|-+")
 _PATH = re.compile(r"^[~/\\]|[/\\].*[/\\.]|\.[a-z]\w{2,3}$")
 
 
@@ -34,65 +34,79 @@ class Covariate(NamedTuple):
     def is_continuous(self) -> bool:
         return self.numbers is not None and len(set(self.text) - {""}) > MOST_LEVELS
 
+    def levels(self) -> dict[str, NDArray[np.bool_]]:
+        """The values that several subjects share."""
+        shared = [level for level, count in Counter(self.text.tolist()).items() if level and count > 1]
+        return {level: self.text == level for level in sorted(shared)}
+
     def groups(self) -> dict[str, NDArray[np.bool_]]:
-        """Thirds of a number, or else the values that several subjects share."""
+        """Thirds of a number, or else its levels."""
         if self.numbers is None or not self.is_continuous:
-            shared = [level for level, count in Counter(self.text.tolist()).items() if level and count > 1]
-            return {level: self.text == level for level in sorted(shared)}
+            return self.levels()
         thirds = np.nanquantile(self.numbers, [1 / 3, 2 / 3])
         # Round cuts are nobody's exact value.
         digits = 1 - int(np.floor(np.log10(np.nanstd(self.numbers)) + 0.5))
         cuts = np.unique(thirds.round(digits)).tolist()
-        names = [f"under {cuts[0]:g}", *[f"{cuts[0]:g} to under {cuts[-1]:g}"] * (len(cuts) - 1)]
+        titles = [f"under {cuts[0]:g}", *[f"{cuts[0]:g} to under {cuts[-1]:g}"] * (len(cuts) - 1)]
         band = np.where(np.isnan(self.numbers), -1, np.digitize(self.numbers, cuts))
-        bands = {name: band == n for n, name in enumerate([*names, f"{cuts[-1]:g} or more"])}
+        bands = {name: band == n for n, name in enumerate([*titles, f"{cuts[-1]:g} or more"])}
         return {name: members for name, members in bands.items() if members.any()}
 
 
 def covariates(corpus: Corpus, consequences: Collection[str]) -> list[Covariate]:
     """The user's columns and the facts of recording, unless they are the same for everybody."""
-    truth, given = corpus.subjects.class_numbers, []
+    given = []
     for name, cells in corpus.subjects.covariates.items():
         text, numbers = np.array(cells), parse_numbers(cells)
-        if np.isfinite(numbers).sum() >= 0.8 * (text != "").sum():  # the rest is like "unknown"
+        is_number = np.isfinite(numbers).sum() >= 0.8 * (text != "").sum()  # the rest is like "unknown"
+        if is_number and not (names.is_place(name) and not np.nansum(numbers % 1)):
             covariate = Covariate(name, np.where(np.isnan(numbers), "", text), numbers)
         else:
             covariate = Covariate(name, text, None)
-        why = _why_left_out(covariate, truth, name in consequences)
-        given.append(covariate._replace(left_out=why))
+        given.append(covariate._replace(left_out=_why_left_out(covariate, corpus.subjects)))
     facts = [Covariate(name, np.char.mod("%g", values), values) for name, values in _facts(corpus).items()]
-    return [each for each in (*given, *facts) if each.left_out or len(set(each.text) - {""}) > 1]
+    known = [
+        c._replace(left_out="named as a consequence") if c.name in consequences else c
+        for c in (*given, *facts)
+    ]
+    return [each for each in known if each.left_out or len(set(each.text) - {""}) > 1]
 
 
 def _facts(corpus: Corpus) -> dict[str, Floats]:
     owner = corpus.subject[np.unique(corpus.recording, return_index=True)[1]]
     recordings = np.bincount(owner).astype(float)
-    facts = {"number of rows": np.bincount(corpus.subject).astype(float)}
+    facts = {FACTS[0]: np.bincount(corpus.subject).astype(float)}
     if len(owner) < len(corpus.subject):
-        facts["number of recordings"] = recordings
-    for fact, name in (("seconds", "recording length (s)"), ("sample_rate", "sample rate (Hz)")):
+        facts[FACTS[1]] = recordings
+    for fact, name in zip(("seconds", "sample_rate"), FACTS[2:], strict=True):
         if fact in corpus.recording_facts:
             facts[name] = (np.bincount(owner, corpus.recording_facts[fact]) / recordings).round(3)
     return facts
 
 
-def _why_left_out(covariate: Covariate, truth: NDArray[np.integer], named: bool) -> str:
-    """A score of the condition tells the class because it follows from it. That is no confound."""
-    values = [len(set(covariate.text[truth == label]) - {""}) for label in np.unique(truth)]
-    words = re.sub(r"[\W\d_]+", " ", covariate.name.casefold())
-    if named:
-        return "named as a consequence"
-    if not min(values):
+def _why_left_out(covariate: Covariate, subjects: Subjects) -> str:
+    """A score or a subtype tells the class because it follows from the condition. That is no confound."""
+    truth = subjects.class_numbers
+    values = [set(covariate.text[truth == label].tolist()) - {""} for label in np.unique(truth)]
+    fewest, most = min(values, key=len), max(values, key=len)
+    if not fewest:
         return "not recorded in every class"
-    if covariate.numbers is None:
-        return "" if covariate.groups() else "different for every subject"
-    if _CAUSE.search(words):
+    if covariate.numbers is None and not covariate.groups():
+        return "different for every subject"
+    if names.is_cause(covariate.name):
         return ""
-    if _SCALE.search(words):
+    if covariate.numbers is not None and names.is_scale(covariate.name):
         return "named like a clinical scale"
-    return (
-        "fixed in one class and graded in another" if min(values) == 1 and max(values) > MOST_LEVELS else ""
-    )
+    if len(fewest) > 1:
+        return ""
+    if covariate.numbers is not None and len(most) > MOST_LEVELS:
+        return "fixed in one class and graded in another"
+    # One ward for the controls and two for the cases looks the same, so the name or the value must tell.
+    (fixed,) = map(label_key, fewest)
+    is_absence = bool(_ABSENCE.fullmatch(fixed)) or fixed in map(label_key, subjects.classes)
+    is_divided = len(most) > 1 and not fewest & most and covariate.numbers is None
+    is_named = names.is_subtype(covariate.name) or names.is_scale(covariate.name)
+    return "a subtype of one class" if is_named or (is_absence and is_divided) else ""
 
 
 def parse_numbers(cells: Sequence[str]) -> Floats:
@@ -102,35 +116,67 @@ def parse_numbers(cells: Sequence[str]) -> Floats:
     return np.array([float(cell) if re.fullmatch(number, cell) else np.nan for cell in spelt])
 
 
-def find_covariate(subjects: Subjects, wanted: str, field: str) -> str:
+def find_covariate(subjects: Subjects, wanted: str, field: str, facts: Sequence[str] = ()) -> str:
     """The covariate that `wanted` spells or, in a table without a header, numbers."""
 
     def key(name: str) -> str:
         return label_key(re.sub(r"[-._]", "", name))
 
-    names = {key(name): name for name in subjects.covariates} | {name: name for name in subjects.covariates}
+    choices = [*subjects.covariates, *facts]
+    spellings = {key(fact.partition("(")[0]): fact for fact in facts}  # without the unit
+    spellings |= {spelling: name for name in choices[::-1] for spelling in (key(name), name)}
     for spelling in (wanted, key(wanted), key(f"column {wanted}")):
-        if spelling in names:
-            return names[spelling]
-    known = f"there are {listed(list(subjects.covariates))}" if subjects.covariates else "there are none"
+        if spelling in spellings:
+            return spellings[spelling]
+    known = f"there are {listed(choices)}" if choices else "there are none"
     raise InputError(f"{field}: {wanted!r} is not a column with one value per subject ({known})")
 
 
 def association(covariate: Covariate, truth: NDArray[np.integer]) -> tuple[float | None, float | None]:
-    """Cramér's V and a p-value of whether the classes differ in it: chi-squared, or Kruskal-Wallis."""
-    labels = np.unique(truth)
-    counts = np.array(
-        [[(truth[group] == label).sum() for label in labels] for group in covariate.groups().values()]
-    )
-    counts = counts[:, counts.any(0)] if len(counts) else counts
+    """Cramér's V and a p-value of whether the classes differ in it: by its groups, or by Kruskal-Wallis."""
+    counts = _counts(covariate.groups().values(), truth)
     strength, tests = None, []
-    if len(counts) and min(counts.shape) > 1:
+    if min(counts.shape) > 1:
         strength = float(stats.contingency.association(counts))
-        tests.append(stats.chi2_contingency(counts).pvalue)
+        tests.append(_independence(counts))
     if covariate.numbers is not None and covariate.is_continuous:
-        by_class = (covariate.numbers[truth == label] for label in labels)
+        by_class = (covariate.numbers[truth == label] for label in np.unique(truth))
         tests.append(stats.kruskal(*by_class, nan_policy="omit").pvalue)
+        # Whole numbers may name sites, whose order means nothing.
+        if is_nested(covariate, truth):
+            tests.append(_independence(_counts(covariate.levels().values(), truth)))
     return strength, float(min(len(tests) * min(tests), 1)) if tests else None
+
+
+def is_nested(covariate: Covariate, truth: NDArray[np.integer]) -> bool:
+    """Whether each value belongs to one class, as where no site recorded both. Small groups pass any test."""
+    counts = _counts(covariate.levels().values(), truth)
+    if not counts.size or (np.count_nonzero(counts, axis=1) > 1).any():
+        return False
+    is_common = 2 * counts.sum() >= (covariate.text != "").sum()  # one pair may share a value by chance
+    if covariate.is_continuous:
+        return bool(is_common and min(counts.shape) > 1 and _independence(counts) < ALPHA)
+    return bool(is_common or names.is_place(covariate.name))
+
+
+def _counts(groups: Iterable[NDArray[np.bool_]], truth: NDArray[np.integer]) -> NDArray[np.int_]:
+    """[groups, classes], of the classes that they hold."""
+    classes = truth.max() + 1
+    counts = np.array([np.bincount(truth[group], minlength=classes) for group in groups], int).reshape(
+        -1, classes
+    )
+    return counts[:, counts.any(0)]
+
+
+def _independence(counts: NDArray[np.int_]) -> float:
+    """Chi-squared's p-value: from random tables of the same totals, where its usual curve is wrong."""
+    result = stats.chi2_contingency(counts)
+    if result.expected_freq.min() >= 5:
+        return float(result.pvalue)
+    tables = stats.random_table(counts.sum(1), counts.sum(0), seed=0).rvs(TABLES, method="patefield")
+    weights = 1 / result.expected_freq
+    as_uneven = np.einsum("trc,trc,rc->t", tables, tables, weights) >= (counts**2 * weights).sum() - 1e-9
+    return float((1 + as_uneven.sum()) / (1 + TABLES))
 
 
 def subgroups(covariate: Covariate, chosen: NDArray[np.intp]) -> dict[str, NDArray[np.bool_]]:

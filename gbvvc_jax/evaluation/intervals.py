@@ -1,13 +1,19 @@
-"""95% intervals with the subject as the unit. They take the trained models as given."""
+"""95% intervals of cross-validated figures, with the subject as the unit."""
 
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import optimize, stats
 
 ALPHA = 0.05
 RESAMPLES = 2000
+# Each subject is tested once and trains the other folds, so the errors of two subjects go together. That
+# multiplies a figure's variance by a factor from 1, where models learn all there is, to 2, where they learn
+# only noise. With this one, a 95% interval holds in 92% to 99% of cohorts over that whole range.
+DEPENDENCE = 1.6
+_Z = float(stats.norm.isf(ALPHA / 2))
 
 Floats = NDArray[np.float64]
 
@@ -18,12 +24,37 @@ class Estimate(TypedDict):
     high: float
 
 
-def wilson(hits: NDArray[np.bool_]) -> Estimate | None:  # [subjects]
+def wilson(hits: NDArray[np.bool_], dependence: float = DEPENDENCE) -> Estimate | None:  # [subjects]
     if not len(hits):
         return None
-    count = int(hits.sum())
-    low, high = stats.binomtest(count, len(hits)).proportion_ci(1 - ALPHA, "wilson")
-    return Estimate(value=count / len(hits), low=float(low), high=float(high))
+    return _score_interval(float(hits.mean()), lambda share: dependence * share * (1 - share) / len(hits))
+
+
+def auc_interval(auc: float, positives: int, others: int) -> Estimate:
+    """Newcombe's (2006) fifth method: Wilson's idea, with Hanley and McNeil's variance made symmetric."""
+
+    def variance(true: float) -> float:
+        shared = (1 - true) / (2 - true) + true / (1 + true)
+        return (
+            DEPENDENCE
+            * true
+            * (1 - true)
+            * (1 + ((positives + others) / 2 - 1) * shared)
+            / (positives * others)
+        )
+
+    return _score_interval(auc, variance)
+
+
+def _score_interval(value: float, variance: Callable[[float], float]) -> Estimate:
+    """The true values from 0 to 1 of which `value` is within 1.96 deviations."""
+
+    def excess(true: float) -> float:
+        return (value - true) ** 2 - _Z**2 * variance(true)
+
+    inside = min(max(value, 1e-12), 1 - 1e-12)
+    low, high = (float(optimize.brentq(excess, inside, end)) if value != end else value for end in (0.0, 1.0))
+    return Estimate(value=value, low=low, high=high)
 
 
 class Bootstrap:
@@ -55,13 +86,17 @@ class Bootstrap:
         beaten += below[:, np.searchsorted(scores[others], scores[is_positive], "right")]
         return (beaten * self.counts[:, is_positive]).sum(1) / (2 * len(others) * is_positive.sum())
 
-    def estimate(self, figure: Floats, subjects: int, least: float = 0.0) -> Estimate:
-        """Percentiles, with half a subject added at each end of the figure's range, `least` to 1.
+    def estimate(self, figure: Floats, subjects: int, is_difference: bool = False) -> Estimate:
+        """Percentiles, with half a subject added at each end of the figure's range.
 
         Resampling alone gives no width where everybody is right. For a share, this is close to Jeffreys'
         interval. `subjects` is how many the figure rests on, which sets how much the halves weigh.
+        In a difference of two detectors, most of the dependence between subjects cancels.
         """
-        value, (worst, best) = float(figure[0]), self.halves
+        value, (worst, best), least = float(figure[0]), self.halves, -float(is_difference)
         samples = (subjects * figure[1:] + worst * least + best) / (subjects + worst + best)
-        low, high = np.quantile(samples, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+        reach = (np.quantile(samples, [ALPHA / 2, 1 - ALPHA / 2]) - value) * (
+            1 if is_difference else DEPENDENCE**0.5
+        )
+        low, high = np.clip(value + reach, least, 1).tolist()
         return Estimate(value=value, low=min(low, value), high=max(high, value))

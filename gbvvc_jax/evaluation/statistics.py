@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from gbvvc_jax.evaluation.accuracy import subject_figures, vote
-from gbvvc_jax.evaluation.intervals import ALPHA, Bootstrap, Estimate, Floats, wilson
+from gbvvc_jax.evaluation.accuracy import auc, subject_figures, vote
+from gbvvc_jax.evaluation.intervals import ALPHA, Bootstrap, Estimate, Floats, auc_interval, wilson
 
 CALIBRATION_BINS = 5
 
@@ -19,13 +19,29 @@ class Scores(NamedTuple):
     vote: NDArray[np.integer]  # a class number
     score: Floats  # her mean probability of the positive class
     accuracy: Floats  # the share of her rows classed right
+    offset: Floats  # of her fold, which is taken off the score to rank her among other folds' subjects
 
     @classmethod
-    def of(cls, probabilities: Sequence[NDArray], truth: NDArray[np.integer], positive: int) -> "Scores":
+    def of(
+        cls,
+        probabilities: Sequence[NDArray],
+        truth: NDArray[np.integer],
+        positive: int,
+        offset: ArrayLike = 0.0,
+    ) -> "Scores":
         """From each subject's probabilities [her rows, classes]."""
         own = [subject_figures(rows, t, positive) for rows, t in zip(probabilities, truth, strict=True)]
-        votes = np.array([vote(rows) for rows in probabilities])
-        return cls(votes, np.array([one["score"] for one in own]), np.array([one["acc"] for one in own]))
+        score, accuracy = (np.array([one[name] for one in own]) for name in ("score", "acc"))
+        return cls(
+            np.array([vote(rows) for rows in probabilities], int),
+            score,
+            accuracy,
+            np.full(len(own), offset, float),
+        )
+
+    @property
+    def ranking(self) -> Floats:
+        return self.score - self.offset
 
     def among(self, chosen: NDArray) -> "Scores":
         return Scores(*(column[chosen] for column in self))
@@ -58,26 +74,27 @@ class Sample:
         }
 
     def auc(self, scores: Scores) -> Estimate | None:
-        return self._estimate(self._aucs(scores), self.fewest)
+        value, positives = auc(scores.ranking, self.is_positive), int(self.is_positive.sum())
+        return None if value is None else auc_interval(value, positives, len(self.truth) - positives)
 
     def paired(self, first: Scores, second: Scores) -> dict[str, Any]:
         """The first's figures minus the second's, and McNemar's exact test on who is classed right."""
         gain = (first.vote == self.truth).astype(int) - (second.vote == self.truth)
         won, lost = int((gain > 0).sum()), int((gain < 0).sum())
         return {
-            "auc": self._estimate(self._aucs(first) - self._aucs(second), 2 * self.fewest, -1),
-            "subject_accuracy": self._estimate(self.bootstrap.mean(gain), len(gain), -1),
-            "balanced_accuracy": self._estimate(self.bootstrap.balanced_mean(gain), self.balanced_size, -1),
+            "auc": self._estimate(self._aucs(first) - self._aucs(second), 2 * self.fewest, True),
+            "subject_accuracy": self._estimate(self.bootstrap.mean(gain), len(gain), True),
+            "balanced_accuracy": self._estimate(self.bootstrap.balanced_mean(gain), self.balanced_size, True),
             "won": won,
             "lost": lost,
             "mcnemar_p": float(stats.binomtest(won, won + lost).pvalue) if won + lost else 1.0,
         }
 
     def _aucs(self, scores: Scores) -> Floats:
-        return self.bootstrap.auc(scores.score, self.is_positive) if self.fewest else np.empty(0)
+        return self.bootstrap.auc(scores.ranking, self.is_positive) if self.fewest else np.empty(0)
 
-    def _estimate(self, figure: Floats, subjects: int, least: float = 0.0) -> Estimate | None:
-        return self.bootstrap.estimate(figure, subjects, least) if subjects else None
+    def _estimate(self, figure: Floats, subjects: int, is_difference: bool = False) -> Estimate | None:
+        return self.bootstrap.estimate(figure, subjects, is_difference) if subjects else None
 
     def _calibration_error(self, score: Floats) -> Estimate:
         """A sum of absolute gaps is biased upwards, so its interval is a radius: how far the gaps move."""

@@ -1,11 +1,7 @@
 """Audio files to blocks of mono samples at 16 kHz, in constant memory."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soundfile
@@ -14,72 +10,54 @@ from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.header import ENDLESS, SLACK, open_soundfile, read_header
 
 Samples = NDArray[np.float32]
 
 RATE = 16_000
 BLOCK = 16 * RATE
-_ENDLESS = 2**62
-
-# Containers only: FFmpeg would also follow playlists, which name other files and hosts.
-_FFMPEG = {"format_whitelist": "mov,mp3,aac,matroska,ogg,amr,asf,wav,flac", "protocol_whitelist": "file"}
+MOST_LOST = 0.1  # share of a recording
+OPPOSED = -0.5  # correlation with the first channel, below which another is turned over
 
 
-class _Stream(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Keep soundfile from seeking after every read, which restarts a lossy decoder."""
-        return False
+class Decoding:
+    """A recording as mono pieces of any length, at its file's own rate."""
+
+    def __init__(self, recording: Recording, rate: int):
+        self.recording, self.rate = recording, rate
+        self.lost = 0.0  # seconds of damaged audio, once the pieces have been gone through
+
+    def __iter__(self) -> Iterator[Samples]:
+        recording, rate, header = self.recording, self.rate, read_header(self.recording.path)
+        start = round(recording.start * rate)
+        stop = ENDLESS if recording.end is None else round(recording.end * rate)
+        if header.by_ffmpeg:
+            from gbvvc_jax.features import ffmpeg
+
+            pieces = _gathered(ffmpeg.decode(recording.path, rate, start, stop, header.seekable, self._lose))
+        else:
+            pieces = _read(open_soundfile(recording.path), start, stop)
+        decoded = 0
+        for piece in _mono(pieces, recording.channel):
+            decoded += len(piece)
+            yield piece
+        expected = min(stop / rate, header.seconds) - recording.start
+        if expected - decoded / rate > SLACK:
+            self._lose(expected - decoded / rate)
+        if self.lost > max(MOST_LOST * expected, SLACK):
+            raise InputError(
+                f"is damaged: {self.lost:.1f} s of {expected:.1f} s cannot be decoded. Copy it again from "
+                "its source"
+            )
+
+    def _lose(self, seconds: float) -> None:
+        self.lost += seconds
 
 
-def _open_soundfile(path: Path) -> _Stream | None:
-    """The file, unless it is one for FFmpeg. libsndfile misjudges an MP3 or FLAC that states no length."""
-    if path.suffix.lower() in (".mp3", ".raw"):
-        return None
-    try:
-        file = _Stream(os.fsencode(path.absolute()))
-    except soundfile.LibsndfileError:
-        return None
-    return file if file.frames < _ENDLESS else file.close()
+decode = Decoding
 
 
-@contextmanager
-def _open_ffmpeg(path: Path) -> Iterator[tuple[Any, Any]]:
-    import av
-
-    # Before release 19, PyAV refuses a file whose tags are not UTF-8.
-    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-    try:
-        with av.open(str(path.absolute()), container_options=_FFMPEG, **lenient) as container:
-            if not container.streams.audio or not container.streams.audio[0].codec_context:
-                raise InputError("holds no audio")
-            yield container, container.streams.audio[0]
-    except av.FFmpegError as error:
-        raise InputError(f"cannot be decoded as audio ({error.strerror})") from error
-
-
-def read_header(path: Path) -> tuple[float, int]:
-    """A file's length in seconds and its sample rate, without decoding it."""
-    if (file := _open_soundfile(path)) is not None:
-        with file:
-            return file.frames / file.samplerate, file.samplerate
-    with _open_ffmpeg(path) as (container, stream):
-        if container.duration is None:  # as browsers record
-            last = max((packet.pts or 0 for packet in container.demux(stream)), default=0)
-            return float(last * stream.time_base), stream.codec_context.sample_rate
-        return container.duration / 1e6, stream.codec_context.sample_rate
-
-
-def decode(recording: Recording, rate: int) -> Iterator[Samples]:
-    """Mono pieces of any length, at the file's own rate."""
-    start = round(recording.start * rate)
-    stop = _ENDLESS if recording.end is None else round(recording.end * rate)
-    file = _open_soundfile(recording.path)
-    if file is None:
-        return _decode_ffmpeg(recording.path, rate, start, stop)
-    return _decode_soundfile(file, start, stop)
-
-
-def _decode_soundfile(file: _Stream, start: int, stop: int) -> Iterator[Samples]:
+def _read(file: soundfile.SoundFile, start: int, stop: int) -> Iterator[Samples]:  # [channels, samples]
     try:
         with file:
             if start:
@@ -91,31 +69,37 @@ def _decode_soundfile(file: _Stream, start: int, stop: int) -> Iterator[Samples]
                 piece = file.read(min(BLOCK, stop - position), dtype, always_2d=True)
                 if not len(piece):
                     return
-                yield _mono(np.multiply(piece, scale, dtype=np.float32).T)
+                yield np.multiply(piece, scale, dtype=np.float32).T
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot be decoded as audio ({error.error_string})") from error
 
 
-def _decode_ffmpeg(path: Path, rate: int, start: int, stop: int) -> Iterator[Samples]:
-    import av
-
-    with _open_ffmpeg(path) as (container, stream):
-        origin, position = stream.start_time or 0, 0
-        if seeking := start > 2 * rate:  # a second early, for the decoder to settle
-            container.seek(origin + int((start / rate - 1) / stream.time_base), stream=stream)
-        to_float = av.AudioResampler("fltp", rate=rate)
-        for coded in container.decode(stream):
-            if seeking:
-                position, seeking = round((coded.pts - origin) * stream.time_base * rate), False
-            for frame in to_float.resample(coded):
-                yield _mono(frame.to_ndarray())[max(start - position, 0) : stop - position]
-                position += frame.samples
-                if position >= stop:
-                    return
+def _gathered(frames: Iterable[Samples]) -> Iterator[Samples]:  # [channels, samples]
+    held: list[Samples] = []
+    count = 0
+    for frame in frames:
+        held.append(frame)
+        if (count := count + frame.shape[1]) >= BLOCK:
+            yield np.concatenate(held, axis=1)
+            held, count = [], 0
+    if count:
+        yield np.concatenate(held, axis=1)
 
 
-def _mono(channels: NDArray[Any]) -> Samples:
-    return channels[0] if len(channels) == 1 else sum(channels[1:], channels[0]) / len(channels)
+def _mono(pieces: Iterable[Samples], channel: int | None) -> Iterator[Samples]:
+    """One channel, or the mean of all. One in opposite phase would cancel the speech, so it is turned."""
+    products = np.zeros(())  # of the channels so far, so that a pause cannot change the decision
+    for channels in pieces:
+        if channel is not None or len(channels) == 1:
+            yield np.ascontiguousarray(channels[channel or 0])
+            continue
+        some = channels[:, ::31].astype(np.float64)
+        some -= some.mean(1, keepdims=True)
+        products = products + some @ some.T
+        lead = int(np.argmax(products.diagonal() >= products.diagonal().max() / 100))  # the first may be dead
+        opposed = products[lead] < OPPOSED * np.sqrt(products[lead, lead] * products.diagonal())
+        first, *others = (-own if turn else own for own, turn in zip(channels, opposed, strict=True))
+        yield sum(others, first) / len(channels)
 
 
 def resample(pieces: Iterable[Samples], rate: int) -> Iterator[Samples]:
@@ -131,6 +115,12 @@ def _soxr(pieces: Iterable[Samples], rate: int) -> Iterator[Samples]:
         taken, given = taken + len(piece), given + len(resampled)
     rest = stream.resample_chunk(np.zeros(0, np.float32), last=True)
     yield np.append(rest, np.float32(0))[: math.ceil(taken * RATE / rate) - given]  # librosa rounds up
+
+
+def blocks(recording: Recording) -> Iterator[Samples]:
+    """A recording at 16 kHz."""
+    rate = read_header(recording.path).rate
+    return resample(decode(recording, rate), rate)
 
 
 def _blocks(pieces: Iterable[Samples]) -> Iterator[Samples]:

@@ -3,7 +3,7 @@
 Arrays are [samples or bins, frames], so that every step runs along contiguous frames.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -42,13 +42,32 @@ def rows(blocks: Iterable[Samples]) -> Samples:
     mels, others, peak, before = [], [], 0.0, None
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
-        mel, other = _describe(_hops(before, block, last=following is None), first=before is None)
+        mel, other = _describe(_hops(before, block, last=following is None), [0] * (before is None))
         whole = len(block) // RATE * FRAMES_PER_SECOND
         mels.append(mel[:, :whole])
         others.append(other[:, :whole])
         peak, before = max(peak, float(mel.max())), block[-HOP:]
-    floor = max(1e-8 * peak, 1e-10)  # 80 dB below the whole recording's peak
+    floor = _floor(peak)
     return np.concatenate([_pool(_mfcc(mel, floor), other) for mel, other in zip(mels, others, strict=True)])
+
+
+def rows_of_each(sounds: Sequence[Samples]) -> list[Samples]:
+    """`rows` of several recordings of one block each. On short ones, calls cost more than arithmetic."""
+    hops = [_hops(None, sound, last=True) for sound in sounds]
+    *starts, _ = np.cumsum([0, *(own.shape[1] for own in hops)]).tolist()
+    # The frame that spans two recordings is left out.
+    mel, other = _describe(np.concatenate(hops, axis=1), starts)
+    wholes = []
+    for start, own, sound in zip(starts, hops, sounds, strict=True):
+        bands = mel[:, start : start + own.shape[1] - 1]
+        bands.clip(_floor(float(bands.max())), np.inf, out=bands)
+        wholes.append(np.arange(start, start + len(sound) // RATE * FRAMES_PER_SECOND))
+    pooled = _pool(np.concatenate([_mfcc(mel, _floor(0)), other]).take(np.concatenate(wholes), axis=1))
+    return np.split(pooled, np.cumsum([len(sound) // RATE for sound in sounds[:-1]], dtype=int))
+
+
+def _floor(peak: float) -> float:
+    return max(1e-8 * peak, 1e-10)  # 80 dB below the whole recording's peak
 
 
 def _hops(before: Samples | None, block: Samples, last: bool) -> Samples:
@@ -56,7 +75,9 @@ def _hops(before: Samples | None, block: Samples, last: bool) -> Samples:
     start = block[HOP:0:-1] if before is None else before
     count = len(block) // HOP
     hops = np.empty((HOP, 1 + count + last), np.float32)
-    hops[:, 0], hops[:, 1 : 1 + count] = start, block[: count * HOP].reshape(count, HOP).T
+    hops[:, 0], inner, own = start, hops[:, 1 : 1 + count], block[: count * HOP].reshape(count, HOP)
+    for first in range(0, count, 200):  # what is being turned stays in the cache
+        inner[:, first : first + 200] = own[first : first + 200].T
     if last:  # this frame makes no row, but may be the loudest
         mirrored = np.concatenate([start, block[-HOP - 1 :]])[-2::-1]
         hops[:, -1] = np.concatenate([block[count * HOP :], mirrored])[:HOP]
@@ -70,8 +91,11 @@ def _pool(*descriptors: Samples) -> Samples:
     return np.concatenate([mean, np.sqrt(np.vecdot(seconds, seconds) / FRAMES_PER_SECOND)]).T
 
 
-def _describe(hops: Samples, first: bool) -> tuple[Samples, Samples]:
-    """Mel power and the six other descriptors. A frame is two neighbouring hops."""
+def _describe(hops: Samples, starts: list[int]) -> tuple[Samples, Samples]:
+    """Mel power and the six other descriptors. A frame is two neighbouring hops.
+
+    Recordings begin at the hops `starts`.
+    """
     frames = np.empty((FRAME, hops.shape[1] - 1), np.float32)
     np.multiply(hops[:, :-1], _WINDOW[:HOP], out=frames[:HOP])
     np.multiply(hops[:, 1:], _WINDOW[HOP:], out=frames[HOP:])
@@ -81,7 +105,7 @@ def _describe(hops: Samples, first: bool) -> tuple[Samples, Samples]:
     for bands, bins in _MEL_PIECES:
         np.matmul(MEL[bands, bins], power[bins], out=mel[bands])
     spectral = *_centroid_and_rolloff(magnitude), _flatness(magnitude), _pitch(magnitude)
-    return mel, np.array([_energy(hops), _crossing_rate(hops, first), *spectral], np.float32)
+    return mel, np.array([_energy(hops), _crossing_rate(hops, starts), *spectral], np.float32)
 
 
 def _mfcc(mel: Samples, floor: float) -> Samples:
@@ -93,10 +117,10 @@ def _energy(hops: Samples) -> Samples:
     return np.sqrt((squares[:-1] + squares[1:]) / FRAME)
 
 
-def _crossing_rate(hops: Samples, first: bool) -> Samples:
+def _crossing_rate(hops: Samples, starts: list[int]) -> Samples:
     negative = hops < -1e-10
-    if first:  # this descriptor repeats the edge where the others reflect it
-        negative[:, 0] = negative[0, 1]
+    for start in starts:  # this descriptor repeats the edge where the others reflect it
+        negative[:, start] = negative[0, start + 1]
     inside = (negative[1:] ^ negative[:-1]).view(np.uint8).sum(0, np.uint8).astype(np.float32)
     crossings: Samples = inside[:-1] + inside[1:] + (negative[-1, :-1] ^ negative[0, 1:])
     return crossings / np.float32(FRAME)

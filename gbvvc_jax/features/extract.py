@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
-from itertools import compress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,16 +14,17 @@ import xxhash
 from ml_collections import ConfigDict
 
 from gbvvc_jax import files, terminal
-from gbvvc_jax.corpus.types import Corpus, Manifest, Recording, Subjects
-from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.corpus.checks import size_problems
+from gbvvc_jax.corpus.types import Corpus, Manifest, Recording
+from gbvvc_jax.errors import MOST_LISTED, InputError, refuse
+from gbvvc_jax.features import header
 from gbvvc_jax.features import inventory as inventories
 from gbvvc_jax.features import store as stores
 from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.inventory import Inventory, length, place, subject_digests
-from gbvvc_jax.features.subject import REPEATED, SHORT, SILENT, Extractor, Outcome, feature_set
+from gbvvc_jax.features.copies import MARK, Heard, find_copies
+from gbvvc_jax.features.inventory import Inventory, length, place
+from gbvvc_jax.features.subject import REPEATED, SHORT, SILENT, UNREADABLE, Extractor, Outcome, feature_set
 from gbvvc_jax.features.threads import cores, thread_pool
-
-__all__ = ["check_audio", "extract", "feature_settings", "features_config", "subject_digests"]
 
 # Raise it with any change to the rows that given audio yields: stores and models then know.
 REVISION = 1
@@ -39,7 +40,9 @@ class Part(NamedTuple):
 
 
 def feature_settings(features: ConfigDict) -> dict[str, Any]:
-    return {"revision": REVISION, "set": features.set, "drop_silence": features.drop_silence}
+    """Where digital silence stays, they are as 55936fb wrote them."""
+    digital = {"drop_digital_silence": True} if features.get("drop_digital_silence") else {}
+    return {"revision": REVISION, "set": features.set, "drop_silence": features.drop_silence, **digital}
 
 
 def features_config(settings: Mapping[str, Any]) -> ConfigDict:
@@ -48,27 +51,49 @@ def features_config(settings: Mapping[str, Any]) -> ConfigDict:
         raise InputError(
             "these features were defined by another release of gbvvc-jax: use it, or train again"
         )
-    return ConfigDict({"set": settings["set"], "drop_silence": settings["drop_silence"]})
+    return ConfigDict({name: value for name, value in settings.items() if name != "revision"})
 
 
-def extract(manifest: Manifest, features: ConfigDict, store: Path | None) -> Corpus:
-    """Rows of features for every whole second. With a store, only changed subjects are computed."""
+def extract(
+    manifest: Manifest,
+    features: ConfigDict,
+    store: Path | None,
+    *,
+    borrowed: Path | None = None,
+    for_training: bool = True,
+) -> Corpus:
+    """Rows of features for every whole second.
+
+    Only those subjects are computed who are neither in `store` nor in the `borrowed` one, which is only read.
+    Rows that are not `for_training` may be more than training takes, and may hold near copies.
+    """
     settings = feature_settings(features)
     names = feature_set(features.set).NAMES
-    inventory = inventories.take_inventory(manifest, store)
+    inventory = inventories.take_inventory(manifest, store or borrowed)
+    if for_training:
+        seconds = sum(int(length(recording, inventory)) for recording in manifest.recordings)
+        refuse(
+            [f"{seconds:,} seconds of audio would give {each}" for each in size_problems(seconds, len(names))]
+        )
     doomed = bool(inventories.known_problems(manifest, inventory))
-    caches: list[Path | None] = [None] * len(manifest.subjects.ids)
+    keys = []
+    if store or borrowed:
+        for digest in inventories.digest_subjects(manifest, inventory).values():
+            keys.append(xxhash.xxh3_128_hexdigest(json.dumps([digest, settings, header.REVISION]).encode()))
+    known = {
+        subject: part
+        for subject, key in enumerate(keys)
+        for folder in filter(None, (borrowed, store))
+        if (part := _load(folder / stores.CACHE / f"{key}.npz", len(names)))
+    }
+    caches = [store / stores.CACHE / f"{key}.npz" for key in keys] if store else []
     with stores.writing(store) if store and not doomed else nullcontext():
-        if store:
-            digests = inventories.digest_subjects(manifest, inventory).values()
-            keys = (xxhash.xxh3_128_hexdigest(json.dumps([each, settings]).encode()) for each in digests)
-            caches = [store / stores.CACHE / f"{key}.npz" for key in keys]
-            if not doomed:
-                files.private_folder(store / stores.CACHE)
-                inventories.remember(inventory, store)
-        parts = _gather(manifest, inventory, settings, caches, doomed)
+        if store and not doomed:
+            files.private_folder(store / stores.CACHE)
+            inventories.remember(inventory, store)
+        parts = _gather(manifest, inventory, settings, known, caches, doomed)
         outcomes = [outcome for part in parts for outcome in part.outcomes]
-        refuse([*manifest.problems, *_problems(manifest, outcomes)])
+        refuse(_problems(manifest, outcomes, for_training))
         corpus = _assemble(manifest, inventory, parts, names, settings)
         if store:
             stores.save(store, corpus)
@@ -77,35 +102,41 @@ def extract(manifest: Manifest, features: ConfigDict, store: Path | None) -> Cor
     return corpus
 
 
-def check_audio(manifest: Manifest) -> list[Outcome]:
+def check_audio(manifest: Manifest, near_copies: bool = True) -> list[Outcome]:
     """Decode every recording, and refuse what `extract` would. No rows are computed."""
-    inventory = inventories.take_inventory(manifest, None)
-    parts = _gather(manifest, inventory, {}, [None] * len(manifest.subjects.ids), doomed=True)
+    parts = _gather(manifest, inventories.take_inventory(manifest, None), {}, {}, [], doomed=True)
     outcomes = [outcome for part in parts for outcome in part.outcomes]
-    refuse([*manifest.problems, *_problems(manifest, outcomes)])
+    refuse(_problems(manifest, outcomes, near_copies))
     return outcomes
+
+
+def as_heard(recordings: Sequence[Recording], outcomes: Sequence[Outcome]) -> list[Heard]:
+    return [
+        Heard(each, own.samples / RATE, own.marks) for each, own in zip(recordings, outcomes, strict=True)
+    ]
 
 
 def _gather(
     manifest: Manifest,
     inventory: Inventory,
     settings: Mapping[str, Any],
-    caches: Sequence[Path | None],
+    known: Mapping[int, Part],
+    caches: Sequence[Path],
     doomed: bool,
 ) -> list[Part]:
-    """Every subject's part, from her cache file or from her audio."""
+    """Every subject's part, `known` already or from the audio. Each new one goes to its file of `caches`."""
     from threadpoolctl import threadpool_limits
 
-    parts = {subject: part for subject, cache in enumerate(caches) if cache and (part := _load(cache))}
-    missing: dict[int, list[Recording]] = {s: [] for s in range(len(caches)) if s not in parts}
+    parts, everyone = dict(known), range(len(manifest.subjects.ids))
+    missing: dict[int, list[Recording]] = {subject: [] for subject in everyone if subject not in parts}
     for recording in manifest.recordings:
         missing.get(recording.subject, []).append(recording)
     lengths = [length(recording, inventory) for recordings in missing.values() for recording in recordings]
 
     def compute(subject: int) -> None:
         parts[subject] = part = Part(*extractor(missing[subject]))
-        if (cache := caches[subject]) and part.rows is not None:
-            _save(cache, part.outcomes, part.rows)
+        if caches and part.rows is not None:
+            _save(caches[subject], part.outcomes, part.rows)
 
     if missing:
         np.empty(30_000_000, np.uint8)  # once glibc has freed this much, it reuses our blocks' memory
@@ -116,44 +147,73 @@ def _gather(
             thread_pool(threads + 1) as subjects,  # these only wait for the workers
             thread_pool(threads) as workers,
         ):
-            extractor = Extractor(inventory, settings, workers, advance, doomed)
+            extractor = Extractor(inventory, settings, workers, advance, doomed, manifest.skips_unreadable)
             try:
                 for done in as_completed([subjects.submit(compute, subject) for subject in missing]):
                     done.result()
             finally:
                 extractor.stop.set()
-    return [parts[subject] for subject in range(len(caches))]
+    return [parts[subject] for subject in everyone]
 
 
 def _save(cache: Path, outcomes: Sequence[Outcome], rows: Samples) -> None:
     """Without waiting for the disk: a torn archive fails its CRCs, and is computed again."""
-    text = json.dumps([vars(outcome) for outcome in outcomes]).encode()
+    text = json.dumps([vars(outcome) | {"marks": len(outcome.marks)} for outcome in outcomes]).encode()
+    marks = b"".join(outcome.marks.tobytes() for outcome in outcomes)
     cache.touch(0o600)
     try:
-        np.savez(cache, rows=rows, outcomes=np.frombuffer(text, np.uint8))
+        with zipfile.ZipFile(cache, "w") as archive:  # np.savez takes longer than a short recording's rows
+            archive.writestr("part", b"\n".join([text, marks + rows.tobytes()]))
     except OSError as error:
         raise files.unwritable(cache, error) from error
 
 
-def _load(cache: Path) -> Part | None:
+def _load(cache: Path, features: int) -> Part | None:
     try:
-        with cache.open("rb") as file, np.load(file) as saved:
-            return Part([Outcome(**each) for each in json.loads(saved["outcomes"].tobytes())], saved["rows"])
+        with zipfile.ZipFile(cache) as archive:
+            text, _, packed = archive.read("part").partition(b"\n")
+        facts = json.loads(text)
+        ends = np.cumsum([0, *(each["marks"] for each in facts)])
+        marks, rows = (
+            np.frombuffer(packed, MARK, ends[-1]),
+            np.frombuffer(packed, np.float32, offset=ends[-1] * MARK.itemsize),
+        )
+        outcomes = [
+            Outcome(**each | {"marks": marks[a:b]}) for each, a, b in zip(facts, ends, ends[1:], strict=False)
+        ]
+        return Part(outcomes, rows.reshape(-1, features))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
 
-def _problems(manifest: Manifest, outcomes: Sequence[Outcome]) -> list[str]:
-    problems, ids = [], manifest.subjects.ids
-    first: dict[str, Recording] = {}
-    for recording, outcome in zip(manifest.recordings, outcomes, strict=True):
-        if outcome.problem:
-            problems.append(f"{place(recording)} {outcome.problem}")
-        elif not outcome.dropped and (other := first.setdefault(outcome.digest, recording)) is not recording:
-            problems.append(
-                f"the same audio is under two subjects: {ids[other.subject]} ({place(other)}) "
-                f"and {ids[recording.subject]} ({place(recording)}); remove one"
-            )
+def _problems(manifest: Manifest, outcomes: Sequence[Outcome], near_copies: bool) -> list[str]:
+    recordings, ids = manifest.recordings, manifest.subjects.ids
+    problems, skippable = [*manifest.problems], False
+    first: dict[str, int] = {}
+    pairs = []
+    for number, outcome in enumerate(outcomes):
+        if outcome.is_refused(manifest.skips_unreadable):
+            problems.append(f"{place(recordings[number])} {outcome.problem}")
+            skippable |= outcome.dropped == UNREADABLE
+        elif not outcome.dropped and first.setdefault(outcome.digest, number) != number:
+            pairs.append((first[outcome.digest], number))
+    if near_copies:
+        distinct = [*first.values()]
+        heard = as_heard([recordings[n] for n in distinct], [outcomes[n] for n in distinct])
+        found = find_copies(heard, [each.recording.subject for each in heard])
+        pairs += [(distinct[one], distinct[other]) for one, other in islice(found, MOST_LISTED)]
+    for pair in sorted(pairs):
+        one, other = (f"{ids[recordings[n].subject]} ({place(recordings[n])})" for n in pair)
+        how = (
+            ""
+            if len({outcomes[n].digest for n in pair}) == 1
+            else ", though one is compressed, cut or quieter"
+        )
+        problems.append(
+            f"the same audio is under two subjects{how}: {one} and {other}; remove one, or give them one ID"
+        )
+    if skippable:
+        problems[-1] += " (data.skip_unreadable=true lists unreadable files and goes on without them)"
     return problems
 
 
@@ -170,15 +230,11 @@ def _assemble(
     notes = _notes(manifest, outcomes, present)
     if not kept:
         raise InputError("\n  ".join(["no recording has a whole second of sound", *notes]))
-    everyone, counts = manifest.subjects, [len(outcome.seconds) for _, outcome in kept]
+    counts = [len(outcome.seconds) for _, outcome in kept]
     numbers = np.cumsum(present, dtype=np.int32) - 1
     sources: dict[tuple[int, Path], int] = {}
     return Corpus(
-        subjects=Subjects(
-            tuple(compress(everyone.ids, present)),
-            tuple(compress(everyone.labels, present)),
-            {name: tuple(compress(values, present)) for name, values in everyone.covariates.items()},
-        ),
+        subjects=manifest.subjects.among(present),
         feature_names=names,
         features=np.concatenate([part.rows for part in parts if part.rows is not None]),
         subject=numbers[[recording.subject for recording, _ in kept]].repeat(counts),
@@ -200,18 +256,30 @@ def _assemble(
 def _notes(manifest: Manifest, outcomes: Sequence[Outcome], present: Sequence[bool]) -> list[str]:
     """A sentence for each kind of loss. Names follow its first colon, and never come before."""
     ids, notes = manifest.subjects.ids, []
-    lost: dict[str, list[str]] = {SHORT: [], SILENT: [], REPEATED: [], "": []}
+    lost: dict[str, list[str]] = {UNREADABLE: [], SHORT: [], SILENT: [], REPEATED: [], "": []}
+    damaged = []
     for recording, outcome in zip(manifest.recordings, outcomes, strict=True):
+        name = f"{recording.name} ({ids[recording.subject]})"
         if not outcome.seconds:
-            lost[outcome.dropped].append(f"{recording.name} ({ids[recording.subject]})")
+            lost[outcome.dropped].append(f"{name} {outcome.problem.partition(':')[0]}".strip())
+        elif outcome.damaged:
+            damaged.append(name)
     for reason, names in lost.items():
         if names:
             reason = reason or "silent throughout"
             notes.append(f"Dropped {_count(len(names), 'recording')}, {reason}: {', '.join(names)}.")
+    if damaged:
+        seconds = sum(outcome.damaged for outcome in outcomes if outcome.seconds)
+        notes.append(
+            f"Dropped {seconds:.2f} s of damaged audio in {_count(len(damaged), 'recording')}: "
+            f"{', '.join(damaged)}."
+        )
     used = [outcome for outcome in outcomes if not outcome.dropped]
     if ends := [outcome.samples % RATE for outcome in used if outcome.samples % RATE]:
         notes.append(f"Dropped {_count(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all.")
-    if silent := sum(outcome.samples // RATE - len(outcome.seconds) for outcome in used):
+    if spoilt := sum(len(outcome.spoilt) for outcome in used):
+        notes.append(f"Dropped {_count(spoilt, 'second')} of digital silence.")
+    if silent := sum(outcome.samples // RATE - len(outcome.seconds) for outcome in used) - spoilt:
         notes.append(f"Dropped {_count(silent, 'silent second')}.")
     if absent := [subject for subject, there in zip(ids, present, strict=True) if not there]:
         notes.append(f"Dropped {_count(len(absent), 'subject')} left with no rows: {', '.join(absent)}.")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +11,12 @@ import xxhash
 from gbvvc_jax import files
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError, refuse
-from gbvvc_jax.features.audio import read_header
+from gbvvc_jax.features.header import SLACK, read_header, stamp
 from gbvvc_jax.features.store import CACHE, FORMAT_VERSION
 from gbvvc_jax.features.threads import cores, thread_pool
 
 MOST_HOURS_EACH, MOST_HOURS_IN_ALL = 6, 1000
 LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
-END_TOLERANCE = 0.5  # seconds; annotation tools round a file's length
 
 
 @dataclass
@@ -26,6 +24,7 @@ class AudioFile:
     stamp: str = ""  # changes whenever the file may have
     seconds: float = 0
     rate: int = 0
+    channels: int = 0
     digest: str = ""
     problem: str = ""
 
@@ -33,14 +32,6 @@ class AudioFile:
 Inventory = dict[Path, AudioFile]
 
 _seen: dict[str, AudioFile] = {}  # by stamp, so that a process reads no file for its digest twice
-
-
-def subject_digests(manifest: Manifest, store: Path | None) -> dict[str, str]:
-    """Subject ID -> digest of her recordings' names, segments and file contents, wherever they lie.
-
-    Writes nothing. Audio past the limits is refused here; other problems are left for `extract`.
-    """
-    return digest_subjects(manifest, take_inventory(manifest, store))
 
 
 def take_inventory(manifest: Manifest, store: Path | None) -> Inventory:
@@ -73,15 +64,10 @@ def remember(inventory: Inventory, store: Path) -> None:
 
 def _inspect(path: Path) -> AudioFile:
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError("is not a file")
-        facts = (path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        stamp = xxhash.xxh3_128_hexdigest(ascii(facts).encode())
-        if stamp not in _seen:
-            path.open("rb").close()
-            _seen[stamp] = AudioFile(stamp, *read_header(path))
-        return _seen[stamp]
+        if (now := stamp(path)) not in _seen:
+            header = read_header(path)
+            _seen[now] = AudioFile(now, header.seconds, header.rate, header.channels)
+        return _seen[now]
     except OSError as error:
         return AudioFile(problem=f"cannot be read ({error.strerror})")
     except ValueError as error:
@@ -98,23 +84,33 @@ def length(recording: Recording, inventory: Inventory) -> float:
     return max(0, (whole if recording.end is None else min(whole, recording.end)) - recording.start)
 
 
-def header_problem(recording: Recording, inventory: Inventory) -> str:
-    file = inventory[recording.path]
-    if file.problem:
+def file_problem(file: AudioFile) -> str:
+    if file.problem or LOWEST_RATE <= file.rate <= HIGHEST_RATE:
         return file.problem
-    if not LOWEST_RATE <= file.rate <= HIGHEST_RATE:
-        return f"has a sample rate of {file.rate} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}"
-    if recording.start > file.seconds or (recording.end or 0) > file.seconds + END_TOLERANCE:
+    return f"has a sample rate of {file.rate} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}"
+
+
+def header_problem(recording: Recording, inventory: Inventory) -> str:
+    if problem := file_problem(file := inventory[recording.path]):
+        return problem
+    if (recording.channel or 0) >= file.channels:
+        return f"has no channel {recording.channel}: it has {file.channels}, counted from 0"
+    if recording.start > file.seconds or (recording.end or 0) > file.seconds + SLACK:
         return f"lasts {file.seconds:.2f} s, so the segment passes its end; start and end are in seconds"
     return ""
 
 
 def known_problems(manifest: Manifest, inventory: Inventory) -> list[str]:
-    found = ((recording, header_problem(recording, inventory)) for recording in manifest.recordings)
+    counted = (
+        r for r in manifest.recordings if not (manifest.skips_unreadable and file_problem(inventory[r.path]))
+    )
+    found = ((recording, header_problem(recording, inventory)) for recording in counted)
     return [*manifest.problems, *(f"{place(recording)} {problem}" for recording, problem in found if problem)]
 
 
 def digest_subjects(manifest: Manifest, inventory: Inventory) -> dict[str, str]:
+    """Subject ID -> digest of the recordings' names, segments and file contents, wherever they lie."""
+
     def digest_file(path: Path) -> None:
         with path.open("rb", buffering=0) as file:
             inventory[path].digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
@@ -126,6 +122,7 @@ def digest_subjects(manifest: Manifest, inventory: Inventory) -> dict[str, str]:
     digests = [xxhash.xxh3_128() for _ in manifest.subjects.ids]
     for each in manifest.recordings:
         facts = [each.name, float(each.start), each.end and float(each.end), inventory[each.path].digest]
+        facts += [] if each.channel is None else [each.channel]
         digests[each.subject].update(json.dumps(facts).encode())
     return {
         subject: digest.hexdigest() for subject, digest in zip(manifest.subjects.ids, digests, strict=True)

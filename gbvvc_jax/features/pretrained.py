@@ -1,9 +1,6 @@
-"""Pretrained transformers: their files, from the hub or a folder, and the layers that they share."""
+"""Pretrained transformers: their weights, and the layers that they share."""
 
-import importlib
 import json
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import jax
@@ -12,37 +9,10 @@ import numpy as np
 from jax import Array
 
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.hub import model_file, optional
 
 Weights = dict[str, Any]  # nested by the parts of their dotted names
 HEAD = 64  # width of an attention head, in every size of wav2vec2 and Whisper
-
-
-def optional(module: str) -> ModuleType:
-    """A library of the `anonymize` extra."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"{module} is missing: install gbvvc-jax[anonymize], with pip install '.[anonymize]' in a clone"
-        ) from error
-
-
-def model_file(model: str, name: str) -> Path:
-    """A file of the model in that folder, or of that name on the hub. Once it is cached, nothing is asked."""
-    folder = Path(model).expanduser()
-    if folder.is_dir():
-        if not (folder / name).is_file():
-            raise InputError(f"the model folder {folder} has no {name}")
-        return folder / name
-    hub = optional("huggingface_hub")
-    try:
-        cached = hub.try_to_load_from_cache(model, name)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, name))
-    except Exception as error:  # each HTTP client has errors of its own
-        raise InputError(
-            f"the model {model} is no folder, and its {name} cannot be downloaded ({type(error).__name__}). "
-            f"With a connection, run: hf download {model} {name}"
-        ) from error
 
 
 def read_json(model: str, name: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gbvvc_jax import files
-from gbvvc_jax.corpus.types import Corpus, Subjects
+from gbvvc_jax.corpus.types import Corpus, Manifest, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.terminal import say
 
@@ -46,6 +46,43 @@ def read_store(path: Path) -> Corpus:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"the feature store {path} is damaged: copy or extract it again") from error
     return corpus
+
+
+def why_to_keep(
+    path: Path, settings: Mapping[str, Any] | None, source: Manifest | Corpus, relabel: bool
+) -> str:
+    """How the store at `path` differs from the rows of `source` under these feature `settings`.
+
+    Empty if they would only bring it up to date. With `relabel`, that may be from another column of classes.
+    """
+    try:
+        stored = read_store(path)
+    except InputError:
+        return ""
+    before, now = stored.feature_settings or {}, settings or {}
+    if bool(before) != bool(now):
+        return f"holds rows from {'audio' if before else 'a table'}"
+    if changed := [name for name in {**before, **now} if before.get(name, False) != now.get(name, False)]:
+        return "was made with " + " and ".join(
+            f"features.{name}={before.get(name, False)}" for name in changed
+        )
+    if 2 * len(stored.named_recordings() - source.named_recordings()) > len(stored.recording_names):
+        return "holds mostly other recordings"
+    if (
+        any(stored.subjects.labels)
+        and not relabel
+        and stored.read_with.get("label") != source.read_with.get("label")
+    ):
+        return "was made with another data.label"
+    return ""
+
+
+def read_covariates(path: Path) -> dict[str, tuple[str, ...]] | None:
+    """Without reading the arrays. None if the store is not whole."""
+    if not (path / COMPLETE).is_file():
+        return None
+    saved = files.read_versioned_json(path / COMPLETE, FORMAT_VERSION)
+    return dict(_with_tuples(saved["corpus"]["subjects"]["covariates"]))
 
 
 def write_store(path: Path, corpus: Corpus) -> None:
@@ -82,7 +119,7 @@ def writing(path: Path) -> Iterator[None]:
 def is_foreign(path: Path) -> bool:
     """Whether `path` holds something other than a store."""
     # The folder is listed first, since another writer may make it a store meanwhile.
-    filled = path.is_dir() and any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in path.iterdir())
+    filled = any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in files.contents(path))
     return path.is_file() or (filled and not is_store(path))
 
 

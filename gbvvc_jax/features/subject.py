@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor
 from dataclasses import dataclass, field
+from itertools import compress
 from threading import Event
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
@@ -16,15 +17,20 @@ from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import audio
 from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.inventory import Inventory, header_problem, length
+from gbvvc_jax.features.copies import MARK, Marks, marks_of
+from gbvvc_jax.features.inventory import Inventory, file_problem, header_problem, length
+from gbvvc_jax.features.silence import digital_silence, spoilt_seconds
+
+Result = TypeVar("Result")
 
 HELD_SECONDS = 1800  # a subject with more audio is decoded twice instead of being held in memory
 SILENCE = 0.05  # of the subject's deviation: 26 dB below her level
 
-SHORT, SILENT, REPEATED = (
+SHORT, SILENT, REPEATED, UNREADABLE = (
     "shorter than a second",
     "digitally silent",
     "the same audio as another of the subject's",
+    "unreadable",
 )
 
 
@@ -36,13 +42,24 @@ class Outcome:
     mean: float = 0.0
     squares: float = 0.0  # sum of squared distances from the mean
     digest: str = ""  # of the decoded samples
-    problem: str = ""  # why it is refused
-    dropped: str = ""  # or why it is left out
+    problem: str = ""  # why it is refused, unless it is UNREADABLE and such files are skipped
+    dropped: str = ""  # why it is left out
     seconds: list[int] = field(default_factory=list)  # those that became rows
+    damaged: float = 0.0  # seconds that could not be decoded
+    silence: int = 0  # samples of digital silence, which take no part in the mean and the squares
+    spoilt: list[int] = field(default_factory=list)  # seconds that hold some
+    marks: Marks = field(default_factory=lambda: np.empty(0, MARK))
+
+    @property
+    def level(self) -> "_Level":
+        return _Level(self.samples - self.silence, self.mean, self.squares)
+
+    def is_refused(self, skips_unreadable: bool) -> bool:
+        return bool(self.problem) and not (skips_unreadable and self.dropped == UNREADABLE)
 
 
 def feature_set(name: str) -> ModuleType:
-    """A module with `NAMES` and `rows(blocks)`."""
+    """A module with `NAMES` and `rows(blocks)`, and perhaps `rows_of_each(short recordings)`."""
     return importlib.import_module(f"gbvvc_jax.features.{'descriptors' if name == 'paper' else name}")
 
 
@@ -53,41 +70,80 @@ class Extractor:
     pool: Executor
     advance: Callable[[float], None]  # by seconds of audio
     doomed: bool  # the corpus will be refused, so only look for further problems
+    skips_unreadable: bool
     stop: Event = field(default_factory=Event)
 
     def __call__(self, recordings: Sequence[Recording]) -> tuple[list[Outcome], Samples | None]:
         """An outcome per recording, and the subject's rows unless the corpus will be refused."""
-        hold = sum(length(recording, self.inventory) for recording in recordings) <= HELD_SECONDS
-        heard = list(self.pool.map(lambda recording: self._listen(recording, hold), recordings))
+        lengths = [length(recording, self.inventory) for recording in recordings]
+        hold = sum(lengths) <= HELD_SECONDS
+        heard = self._in_batches(
+            lambda batch: [self._listen(recordings[number], hold) for number in batch],
+            dict(enumerate(lengths)),
+        )
         outcomes = [outcome for outcome, _ in heard]
         distinct: dict[str, int] = {}
         for number, outcome in enumerate(outcomes):
-            if outcome.problem:
+            if outcome.is_refused(self.skips_unreadable):
                 self.doomed = True
             elif not outcome.dropped and distinct.setdefault(outcome.digest, number) != number:
                 outcome.dropped = REPEATED
         if self.doomed:
             return outcomes, None
-        mean, deviation = _level([outcomes[number] for number in distinct.values()])
+        mean, deviation = _level([outcomes[number].level for number in distinct.values()])
 
-        def describe(number: int) -> Samples:
-            blocks = heard[number][1] or self._blocks(recordings[number], [])
-            outcomes[number].seconds, rows = self._rows(self._watched(blocks), mean, deviation)
-            return rows
+        features = feature_set(self.settings["set"])
 
-        none = np.empty((0, len(feature_set(self.settings["set"]).NAMES)), np.float32)
-        return outcomes, np.concatenate([none, *self.pool.map(describe, distinct.values())])
+        def z_scored(number: int) -> Iterator[Samples]:
+            outcome, seconds = outcomes[number], 0
+            for block in self._watched(heard[number][1] or self._blocks(recordings[number], Outcome(), [])):
+                block -= np.float32(mean)  # in place: this is its last use
+                block *= np.float32(1 / deviation)
+                whole = block[: len(block) // RATE * RATE].reshape(-1, RATE)
+                is_kept = whole.std(1) >= SILENCE if self.settings["drop_silence"] else [True] * len(whole)
+                outcome.seconds += compress(range(seconds, seconds + len(whole)), is_kept)
+                seconds += len(whole)
+                yield block
+            outcome.seconds = sorted({*outcome.seconds} - {*outcome.spoilt})
 
-    def _blocks(self, recording: Recording, levels: list[float]) -> Iterator[Samples]:
-        """Also puts the first two distinct sample values in `levels`: resampling ripples a constant."""
+        def describe(batch: list[int]) -> list[Samples]:
+            if len(batch) > 1 and hasattr(features, "rows_of_each"):
+                each = features.rows_of_each([block for number in batch for block in z_scored(number)])
+            else:
+                each = [features.rows(z_scored(number)) for number in batch]
+            return [rows[outcomes[number].seconds] for number, rows in zip(batch, each, strict=True)]
+
+        rows = self._in_batches(
+            describe, {number: outcomes[number].samples / RATE for number in distinct.values()}
+        )
+        return outcomes, np.concatenate([np.empty((0, len(features.NAMES)), np.float32), *rows])
+
+    def _in_batches(
+        self, work: Callable[[list[int]], list[Result]], seconds: Mapping[int, float]
+    ) -> list[Result]:
+        """A result for each recording, by number. Short ones go to a worker together, a block at most."""
+        batches: list[list[int]] = []
+        room = 0.0
+        for number, own in seconds.items():
+            if not batches or own > room:
+                batches.append([])
+                room = audio.BLOCK / RATE
+            batches[-1].append(number)
+            room -= own
+        return [result for results in self.pool.map(work, batches) for result in results]
+
+    def _blocks(self, recording: Recording, outcome: Outcome, levels: list[float]) -> Iterator[Samples]:
+        """`outcome` gets the losses, and `levels` two distinct values: resampling ripples a constant."""
 
         def pieces() -> Iterator[Samples]:
-            for piece in audio.decode(recording, rate):
+            for piece in decoding:
                 if len(levels) < 2 and len(piece):
                     levels[:] = {*levels, float(piece.min()), float(piece.max())}
                 yield piece
+            outcome.damaged = decoding.lost
 
         rate = self.inventory[recording.path].rate
+        decoding = audio.decode(recording, rate)
         return audio.resample(pieces(), rate)
 
     def _watched(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
@@ -99,42 +155,52 @@ class Extractor:
 
     def _listen(self, recording: Recording, hold: bool) -> tuple[Outcome, list[Samples]]:
         if problem := header_problem(recording, self.inventory):
-            return Outcome(problem=problem), []
-        held, parts, digest = [], [], xxhash.xxh3_128()
+            is_unreadable = bool(file_problem(self.inventory[recording.path]))
+            return Outcome(problem=problem, dropped=UNREADABLE * is_unreadable), []
+        outcome, digest = Outcome(), xxhash.xxh3_128()
+        held, parts, marks = [], [], [outcome.marks]
         levels: list[float] = []
         try:
             with np.errstate(all="ignore"):
-                for block in self._watched(self._blocks(recording, levels)):
-                    centred = block - (middle := block.mean())
-                    parts.append(Outcome(len(block), float(middle), float(centred @ centred)))
+                for block in self._watched(self._blocks(recording, outcome, levels)):
+                    sound, start = block, outcome.samples // RATE
+                    if (
+                        self.settings.get("drop_digital_silence")
+                        and (silent := digital_silence(block)) is not None
+                    ):
+                        sound = block[~silent]
+                        outcome.spoilt += (start + spoilt_seconds(silent)).tolist()
+                    if len(sound):
+                        centred = sound - (middle := sound.mean())
+                        parts.append(_Level(len(sound), float(middle), float(centred @ centred)))
+                    outcome.samples += len(block)
+                    marks.append(marks_of(block, start))
                     digest.update(block.data)
                     if hold:
                         held.append(block)
         except InputError as error:
-            return Outcome(problem=str(error)), []
+            return Outcome(problem=str(error), dropped=UNREADABLE), []
         if not all(math.isfinite(part.squares) for part in parts):
-            return Outcome(problem="has samples that are not finite numbers"), []
-        samples, (mean, deviation) = sum(part.samples for part in parts), _level(parts)
-        dropped = SHORT if samples < RATE else SILENT if len(levels) < 2 or not deviation else ""
-        return Outcome(samples, mean, samples * deviation**2, digest.hexdigest(), dropped=dropped), held
-
-    def _rows(self, blocks: Iterable[Samples], mean: float, deviation: float) -> tuple[list[int], Samples]:
-        silent: list[bool] = []
-
-        def z_scored() -> Iterator[Samples]:
-            for block in blocks:
-                block -= np.float32(mean)  # in place: this is its last use
-                block *= np.float32(1 / deviation)
-                if self.settings["drop_silence"]:
-                    silent.extend(block[: len(block) // RATE * RATE].reshape(-1, RATE).std(1) < SILENCE)
-                yield block
-
-        rows = feature_set(self.settings["set"]).rows(z_scored())
-        kept = np.delete(np.arange(len(rows)), np.flatnonzero(silent))
-        return kept.tolist(), rows[kept]
+            return Outcome(problem="has samples that are not finite numbers", dropped=UNREADABLE), []
+        sounding, (outcome.mean, deviation) = sum(part.samples for part in parts), _level(parts)
+        outcome.silence, outcome.squares = outcome.samples - sounding, sounding * deviation**2
+        outcome.digest, outcome.marks = (
+            digest.hexdigest(),
+            marks[1] if len(marks) == 2 else np.concatenate(marks),
+        )
+        outcome.dropped = (
+            SHORT if outcome.samples < RATE else SILENT if len(levels) < 2 or not deviation else ""
+        )
+        return outcome, held
 
 
-def _level(parts: Sequence[Outcome]) -> tuple[float, float]:
+class _Level(NamedTuple):
+    samples: int
+    mean: float
+    squares: float
+
+
+def _level(parts: Sequence[_Level]) -> tuple[float, float]:
     """Mean and deviation of all the parts' samples. Exact sums make the order irrelevant."""
     count = sum(part.samples for part in parts) or 1
     mean = math.fsum(part.samples * part.mean for part in parts) / count

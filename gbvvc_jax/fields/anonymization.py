@@ -8,7 +8,9 @@ FIELDS: dict[str, Field] = {
     ),
     "anonymize.key": Field("", "the private key's file; empty: OUTPUT.key.json, beside the output folder"),
     "anonymize.seed": Field("", "any text, to repeat aliases and draws; empty: they come from the system"),
-    "anonymize.model": Field("facebook/wav2vec2-base-960h", "the recognizer: a name on the hub, or a folder"),
+    "anonymize.model": Field(
+        "facebook/wav2vec2-base-960h", "the recognizer: a folder, or hf:NAME on the hub"
+    ),
     "anonymize.bottleneck": Field(
         "residual",
         "a deep layer as it is, quantized or noisy; residual adds shallow layers' detail",
@@ -32,8 +34,10 @@ FIELDS: dict[str, Field] = {
         "how each recording's voice is chosen from the target's folders",
         one_of("constant", "random_speaker", "random_vector", "farthest", "dense"),
     ),
-    "assess.whisper": Field("openai/whisper-base", "the judge of words: a name on the hub, or a folder"),
-    "assess.language": Field("en", "the language that Whisper expects"),
+    "assess.whisper": Field("openai/whisper-base", "the judge of words: a folder, or hf:NAME on the hub"),
+    "assess.language": Field(
+        "", "the corpus's language, such as de; empty: Whisper tells it from the clear audio"
+    ),
     "assess.transcribed": Field(400, "clips transcribed, about; 0 measures no WER", at_least(0)),
     "assess.condition": Field(True, "train the detector on the clear and on the anonymized audio"),
 }

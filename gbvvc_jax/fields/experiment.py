@@ -22,6 +22,12 @@ FIELDS: dict[str, Field] = {
     "seed": Field(0, "seed of splits, weights and batches", SEED),
     # Reading data
     "data.path": Field("", "manifest, feature table, folder or feature store; empty: the synthetic cohort"),
+    "data.root": Field("", "folder in which a manifest's relative paths start; empty: the manifest's own"),
+    "data.skip_unreadable": Field(False, "list missing and damaged audio files, and go on without them"),
+    "data.missing": Field(
+        "", "comma-separated codes for not recorded, such as -9,-99; none: they are real values"
+    ),
+    "data.one_recording_each": Field(False, "each utterance of a Kaldi directory is another person's"),
     "data.subject": Field("", "column of subject IDs, unless it has a usual name"),
     "data.subject_pattern": Field(
         "", "regular expression whose group takes the ID out of that column", PATTERN
@@ -43,6 +49,7 @@ FIELDS: dict[str, Field] = {
         "paper", "the paper's 38 features, eGeMAPS or wav2vec2", one_of("paper", "egemaps", "wav2vec2")
     ),
     "features.drop_silence": Field(False, "drop silent seconds, by energy"),
+    "features.drop_digital_silence": Field(False, "drop constant stretches of half a second or more"),
     # The synthetic cohort
     "cohort.subjects": Field(78, "synthetic voices, half with the condition", between(4, 2000)),
     "cohort.recordings": Field(12, "recordings of each voice", between(1, 1000)),
@@ -78,6 +85,7 @@ FIELDS: dict[str, Field] = {
     "train.fewest_steps": Field(1, "a pass over few rows goes on for this many batches", STEPS),
     "train.most_steps": Field(10**6, "a pass over many rows ends after this many batches", STEPS),
     "train.restart": Field(False, "ICM, ISM and DAM each start from the first weights"),
+    "train.final_on_all": Field(False, "the final model also trains on the validation recordings"),
     "train.noise": Field(0.0, "deviation of the noise on ICM's and DAM's training inputs", at_least(0)),
     "train.balance": Field("equal", "how a pass draws from the classes", one_of("equal", "quarter", "none")),
     "train.standardize": Field(True, "standardize features with each fold's training rows"),

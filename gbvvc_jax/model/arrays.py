@@ -17,6 +17,11 @@ def named(tree: Any) -> Arrays:
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(jax.device_get(tree))}
 
 
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Those whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
 def like(template: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
     """Undo `named`, into the structure of `template`."""
     return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], template)

@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array, lax
 
-DECAY, SMOOTHING, COMMITMENT = 0.99, 1e-5, 0.25
+DECAY, COMMITMENT = 0.99, 0.25
+UNUSED, FRESH = 0.1, 0.15  # of a code's fair share of the rows
 
 
 class Bottleneck(NamedTuple):
@@ -47,14 +48,21 @@ class Quantizer(nn.Module):
         book, sums = (self.variable("batch_stats", name, jnp.zeros, shape) for name in ("codebook", "sums"))
         counts = self.variable("batch_stats", "counts", jnp.zeros, self.codes)
         rows = lax.stop_gradient(x)
+        starts = rows[jnp.arange(self.codes) % len(rows)]
+        if learning:
+            book.value = jnp.where(counts.value.any(), book.value, starts)
         nearest = jnp.square(rows[:, None] - book.value[None]).sum(2).argmin(1)
         code = book.value[nearest]
         if not learning:
             return code  # `x + (code - x)` would leave a trace of x in the rounding
         chosen = nn.one_hot(nearest, self.codes)
-        moved = DECAY * counts.value + (1 - DECAY) * chosen.sum(0)
-        counts.value = (moved + SMOOTHING) * moved.sum() / (moved.sum() + self.codes * SMOOTHING)
+        counts.value = DECAY * counts.value + (1 - DECAY) * chosen.sum(0)
         sums.value = DECAY * sums.value + (1 - DECAY) * chosen.T @ rows
+        # A code that few rows choose begins again at a row of this batch.
+        fair = len(rows) / self.codes
+        is_unused = counts.value < UNUSED * fair
+        counts.value = jnp.where(is_unused, FRESH * fair, counts.value)
+        sums.value = jnp.where(is_unused[:, None], FRESH * fair * starts, sums.value)
         book.value = sums.value / counts.value[:, None]
         self.sow("penalties", "commitment", COMMITMENT * jnp.square(x - code).mean())
         return code + (x - rows)  # the gradient passes straight through

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from jax import Array
@@ -55,17 +56,20 @@ def _shapes(stack: Stack, inputs: int) -> Variables:
 
 
 def initial_variables(stack: Stack, inputs: int, random: np.random.Generator) -> Variables:
-    """Glorot-uniform kernels, zero biases, normal codes, and normalizations that start as the identity."""
+    """Glorot-uniform kernels, zero biases and codes, and normalizations that start as the identity."""
 
     def initial(path: Any, leaf: jax.ShapeDtypeStruct) -> NDArray[np.float32]:
         if path[-1].key == "kernel":
             limit = math.sqrt(6 / sum(leaf.shape))
             return random.uniform(-limit, limit, leaf.shape).astype(np.float32)
-        if path[-1].key in ("codebook", "sums"):
-            return random.standard_normal(leaf.shape, np.float32)
         return np.full(leaf.shape, path[-1].key in ("scale", "var"), np.float32)
 
     return jax.tree.map_with_path(initial, _shapes(stack, inputs))
+
+
+def standardized(rows: Array, fill: Array, mean: Array, scale: Array) -> Array:
+    """[rows, features], with `fill` for each missing cell. The others are [1, features]."""
+    return (jnp.where(jnp.isnan(rows), fill, rows) - mean) / scale
 
 
 def frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = None) -> Array:

@@ -1,7 +1,14 @@
 """A dense layer's matrix product, with a backward pass laid out for small batches on a CPU."""
 
+from typing import Any
+
 import jax
 from jax import Array, lax
+
+
+def product_precision(device: Any, precision: str = "highest") -> Any:
+    """A context. A CPU always multiplies in float32, and JAX 0.12 is ten times slower there if asked to."""
+    return jax.default_matmul_precision(None if device.platform == "cpu" else precision)
 
 
 @jax.custom_vjp

@@ -118,6 +118,8 @@ def _words(words: Figures | None, pitch: Figures) -> Finding:
             f"{words['anonymized']:.1%}, a change of {Number.of(words['rise'], '+.1%')}, "
             f"on {words['words']:,} words of {words['recordings']:,} recordings."
         )
+    if words:
+        answer += f" The language was taken to be “{words['language']}” (assess.language)."
     answer += " Pitch correlates at {correlation:.2f}, or {voiced_correlation:.2f} if voiced.".format(**pitch)
     return Finding("Are words and melody kept?", answer)
 

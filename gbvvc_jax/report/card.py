@@ -4,9 +4,11 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from gbvvc_jax import __version__
+from gbvvc_jax import __version__, files
 from gbvvc_jax.model.trained import Model
+from gbvvc_jax.model_files import load_model
 from gbvvc_jax.report.summary import summary
+from gbvvc_jax.workdir import Workdir
 
 CARD = """\
 # Model card
@@ -36,7 +38,15 @@ Research on groups of consenting subjects. Never use it to screen, diagnose or d
 """
 
 
-def model_card(model: Model, results: Mapping[str, Any]) -> str:
+def write_card(workdir: Workdir, results: Mapping[str, Any]) -> None:
+    """If the run has a model."""
+    if results["model"] == "saved" and workdir.model.is_dir():
+        card = _model_card(load_model(workdir.model), results)
+        with files.replacing(workdir.model / "README.md") as file:
+            file.write(card)
+
+
+def _model_card(model: Model, results: Mapping[str, Any]) -> str:
     source = f"audio, as {dict(model.feature_settings)}" if model.feature_settings else "a table"
     facts = [
         f"Classes: {', '.join(model.classes)}",

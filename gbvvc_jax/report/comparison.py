@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 Runs = Sequence[Mapping[str, Any]]  # what `comparing.compare` returns
 CAUTION = (
-    "Figures are the first seed's. Intervals take the trained models as given, and are not corrected for the "
-    "number of runs. The best of several runs on the same subjects overstates what it would do on others."
+    "Figures are the first seed's. Intervals are not corrected for the number of runs. "
+    "The best of several runs on the same subjects overstates what it would do on others."
 )
 
 

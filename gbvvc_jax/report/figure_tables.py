@@ -83,10 +83,9 @@ def baselines(results: Results) -> Table:
     step = results["baselines"]["logistic"]["row_step"]
     return Table(
         "baselines",
-        "On the same folds and subjects. The class prior says the same of everybody. An AUC below 0.5 means "
-        "no information: holding subjects out tilts a weak model against them."
-        + f" Logistic regression was fitted to one in {step} of each subject's rows."
-        * (step > 1),
+        "On the same folds and subjects. The class prior says the same of everybody. Logistic regression "
+        "trains on all of a training subject's recordings, while the network leaves some for the speaker "
+        "probes." + f" Logistic regression was fitted to one in {step} of each subject's rows." * (step > 1),
         ("", "Subject accuracy", "Balanced accuracy", "AUC", "DAM's lead in AUC"),
         [
             [
@@ -103,14 +102,17 @@ def covariates(results: Results) -> Table:
     return Table(
         "covariates",
         "Do the classes differ in anything else? Cramér's V runs from 0 (not at all) to 1 (it tells the "
-        "class). p is by chi-squared and, for numbers, Kruskal-Wallis; it is not corrected for the others.",
-        ("Covariate", "Missing", "Cramér's V", "p", "Left out, because"),
+        "class). p is by chi-squared, by permutation where groups are small, and for numbers by "
+        "Kruskal-Wallis; it is not corrected for the others. A covariate nests in the class if no value is "
+        "in two classes.",
+        ("Covariate", "Missing", "Cramér's V", "p", "Nests", "Left out, because"),
         [
             [
                 c["name"],
                 c["missing"],
                 Number(c["cramers_v"], ".2f"),
                 p_value(c["p_value"]),
+                "yes" * c["nested"],
                 c["left_out"] or "",
             ]
             for c in results["covariates"]

@@ -1,5 +1,6 @@
 """The few plain sentences at the top of a report. Each says no more than its test allows."""
 
+import re
 from collections.abc import Mapping
 from statistics import median
 from typing import Any
@@ -9,7 +10,8 @@ from gbvvc_jax.report.blocks import Finding, Number, p_value
 ALPHA = 0.05
 FEW_SUBJECTS = 30
 AS_WELL = 0.02  # a baseline that comes this close does as well
-HOW_TO_TEST = "For a test that retrains them, run again with stats.permutations=200."
+HOW_TO_TEST = "For a test that retrains the models, run again with stats.permutations=200."
+TOO_EARLY = "Too early to say: only some subjects were scored."
 NO_COVARIATES = "the data gives no age, sex, site or the like to go by."
 BASELINES = {"prior": "Class prior", "logistic": "Logistic regression", "confounds": "Covariates, no speech"}
 
@@ -19,13 +21,16 @@ Results = Mapping[str, Any]
 def findings(results: Results) -> list[Finding]:
     if not results["statistics"]:
         return [Finding("Is the condition detected beyond chance?", "Unknown: nobody was scored.", "warning")]
-    return [
-        _detection(results),
-        _confounds(results),
-        _simpler(results),
-        _adversary(results),
-        _speaker(results),
-    ]
+    verdicts = [hedged(each(results), results) for each in (_detection, _confounds, _simpler, _adversary)]
+    return [*verdicts, _speaker(results)]
+
+
+def hedged(finding: Finding, results: Results) -> Finding:
+    """Of a partial run, the figures without the verdict, which is an answer's first sentence."""
+    facts = finding.answer.partition(". ")[2]
+    if not (results["partial"] and re.search(r"\d", facts)):
+        return finding
+    return Finding(finding.question, f"{TOO_EARLY} {facts}", "warning")
 
 
 def over_seeds(results: Results, figure: str, style: str = ".3f") -> str:
@@ -44,7 +49,10 @@ def chosen(selection: Mapping[str, Any]) -> str:
 
 
 def rivals(results: Results) -> dict[str, str]:
-    """By baseline, a sentence if it beats chance itself and the network is not clearly better."""
+    """By baseline, a sentence if it beats chance itself and the network is not clearly better.
+
+    A covariate that nests in the class gets one too, however little a model can learn from its groups.
+    """
     found = {}
     for key, subject in (("confounds", "A model that hears no speech"), ("logistic", "Logistic regression")):
         baseline = (results["baselines"] or {}).get(key)
@@ -53,12 +61,20 @@ def rivals(results: Results) -> dict[str, str]:
         # Leaving one out lowers the pooled AUC of a coarse covariate, but not its votes, so both count.
         gains = [baseline["dam_gain"][figure] for figure in ("auc", "balanced_accuracy")]
         gains = gains if key == "confounds" else gains[:1]
-        if min(gain["value"] for gain in gains) <= AS_WELL:
+        if gains[0]["value"] < -AS_WELL:
+            found[key] = f"{subject} does better than the network"
+        elif min(gain["value"] for gain in gains) <= AS_WELL:
             found[key] = f"{subject} does as well as the network"
         elif min(gain["low"] for gain in gains) <= 0:
             found[key] = f"{subject} is not clearly worse than the network"
     if "confounds" in found:
         found["confounds"] += f", so the result may be a confound{_listed(' of ', _differing(results))}"
+    elif nested := _nested(results):
+        found["confounds"] = (
+            f"The classes share no value {_listed('of ', nested)}, so the result may be a confound"
+        )
+    if results["partial"]:
+        found = {key: f"{sentence}, on the subjects scored so far" for key, sentence in found.items()}
     return {key: f"{sentence}." for key, sentence in found.items()}
 
 
@@ -67,10 +83,15 @@ def _beats_chance(figures: Results, classes: int) -> bool:
 
 
 def _differing(results: Results) -> list[str]:
-    """Covariates in which the classes differ, by Bonferroni's rule, the strongest first."""
+    """Covariates in which the classes differ, by Bonferroni's rule or by nesting, the strongest first."""
     tested = [each for each in results["covariates"] if each["p_value"] is not None]
     tested.sort(key=lambda each: each["p_value"])
-    return [each["name"] for each in tested if each["p_value"] * len(tested) < ALPHA]
+    significant = [each["name"] for each in tested if each["p_value"] * len(tested) < ALPHA]
+    return list(dict.fromkeys(significant + _nested(results)))
+
+
+def _nested(results: Results) -> list[str]:
+    return [each["name"] for each in results["covariates"] if each.get("nested")]
 
 
 def _listed(lead: str, names: list[str], most: int = 6) -> str:
@@ -99,9 +120,7 @@ def _detection(results: Results) -> Finding:
     else:
         detected = auc["low"] > 0.5 and (p is None or round(p * (1 + test["count"])) == 1 + test["failed"])
         facts += " So few successful deals cannot reach 0.05." * (p is not None)
-        facts += f" The interval takes the trained models as given. {HOW_TO_TEST}"
-    if results["partial"]:
-        return Finding(question, f"Too early to say: only some subjects were scored. {facts}", "warning")
+        facts += f" {HOW_TO_TEST}"
     if not detected:
         return Finding(question, f"Not shown. {facts}", "warning")
     verdict = "Yes, in this corpus" if conclusive else "Probably, in this corpus"
@@ -151,7 +170,8 @@ def _simpler(results: Results) -> Finding:
     facts = f"Logistic regression on the same features and folds {_against_dam(results, baseline)}"
     facts += f" DAM's lead in AUC is {Number.of(gain, '+.3f')}."
     if gain["value"] <= AS_WELL:
-        return Finding(question, f"No: it does as well as the network. {facts}", "warning")
+        how = "better than" if gain["value"] < -AS_WELL else "as well as"
+        return Finding(question, f"No: it does {how} the network. {facts}", "warning")
     if gain["low"] > 0 and results["statistics"]["dam"]["auc"]["low"] > 0.5:
         return Finding(question, f"Yes, on these subjects. {facts}", "good")
     return Finding(question, f"Not shown. {facts}")
@@ -185,7 +205,9 @@ def _speaker(results: Results) -> Finding:
     speakers = results["subjects"] - results["scored_subjects"] / max(results["folds"], 1)
     return Finding(
         question,
-        f"From DAM's embedding, a strong probe names the speaker of {dam:.1%} of rows from unseen "
+        "These figures are from some folds only. "
+        * results["partial"]
+        + f"From DAM's embedding, a strong probe names the speaker of {dam:.1%} of rows from unseen "
         f"recordings. It names {Number(ism, '.1%')} before unlearning (ISM) and {Number(icm, '.1%')} on "
         f"ICM's encoder, which never trained on speakers; guessing gives about {1 / speakers:.1%}, "
         f"or {min(len(results['classes']) / speakers, 1):.1%} knowing her class. "

@@ -61,7 +61,8 @@ def selection(records: Records) -> dict[str, Any] | None:
     best = [choose(candidates) for candidates in folds]
     weights = []
     for number, weight in enumerate(table.weights):
-        own = figures(table, subject_lines(table, Variant(), [candidates[number] for candidates in folds]))
+        tried = [candidates[number] for candidates in folds]
+        own = figures(table, subject_lines(table, Variant(), tried, records.has_offsets))
         weights.append(
             {
                 "weight": weight,
@@ -80,5 +81,5 @@ def selection(records: Records) -> dict[str, Any] | None:
 def _figures(records: Records, variant: Variant) -> tuple[dict[str, Any], int]:
     """A cross-validation's figures by dotted name, and how many of its folds failed."""
     folds = [records.chosen(variant, fold) for fold in records.table.folds]
-    own = figures(records.table, subject_lines(records.table, variant, folds))
+    own = figures(records.table, subject_lines(records.table, variant, folds, records.has_offsets))
     return flatten_dict(own, sep="."), sum(bool(record["failed"]) for record in folds)

@@ -22,7 +22,7 @@ def roc_and_calibration(scores: Mapping[str, Scores], is_positive: NDArray[np.bo
     def draw(figure: Figure) -> None:
         roc, calibration = figure.subplots(1, 2)
         for (model, own), colour in zip(scores.items(), COLOURS, strict=False):
-            roc.plot(*roc_curve(is_positive, own.score)[:2], label=model.upper(), color=colour)
+            roc.plot(*roc_curve(is_positive, own.ranking)[:2], label=model.upper(), color=colour)
             bins = calibration_bins(own.score)
             for members in (bins == number for number in np.unique(bins)):
                 if share := wilson(is_positive[members]):

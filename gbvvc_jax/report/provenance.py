@@ -11,12 +11,13 @@ WITHHELD = "(withheld)"
 _NOTES = {
     r"(Subjects are from .*, classes from (?:'[^']*'|\"[^\"]*\")) of .*": r"\1.",
     r"(?:Not a feature \(|Recordings are from |Segments are cut by |No vad folder ).*": r"\g<0>",
+    r"(?:Not a covariate \(|Filled \d).*": r"\g<0>",
     r"Left out, as only .* has them: .*": "Left out subjects that only the second table has.",
-    r"((?:Dropped \d|Skipped, |Duplicate |Left out, with )[^:]*?)(?::.*|\.)": r"\1.",
+    r"((?:Dropped \d|Split \d|Skipped, |Duplicate |Left out, with )[^:]*?)(?::.*|\.)": r"\1.",
     r".*: (skipped what is above line \d+\.)": r"In a table, \1",
 }
-_PRIVATE_FIELDS = re.compile(r"data\.(path|subjects|subject_pattern|.*sheet)|features\.store")
-_NOT_OF_THE_RUN = ("runtime.", "report.", "data.severity", "audit.", "anonymize.")
+_PRIVATE_FIELDS = re.compile(r"data\.(path|root|subjects|subject_pattern|.*sheet)|features\.store")
+_NOT_OF_THE_RUN = ("runtime.", "report.", "data.severity", "audit.", "anonymize.", "assess.")
 
 
 def public_notes(notes: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """A run's own tables, read back."""
 
 import csv
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,12 +20,13 @@ PHASES = ("icm", "ism", "dam", "usm")
 
 
 class HeldOut(NamedTuple):
-    """The scored subjects of `subjects.csv`."""
+    """The scored subjects of `subjects.csv`, with their rows of `predictions.csv`."""
 
     ids: list[str]
     truth: NDArray[np.intp]  # class numbers
     fold: NDArray[np.intp]  # counted from 1
-    scores: dict[str, Scores]  # by detector; a wrong vote is -1, since the table does not say for whom
+    scores: dict[str, Scores]  # by detector
+    rows: list[NDArray[np.float32]]  # each subject's probabilities [rows, detectors, classes]
 
     def numbers(self, ids: Sequence[str]) -> NDArray[np.intp]:
         """Their positions among `ids`."""
@@ -33,13 +34,16 @@ class HeldOut(NamedTuple):
         return np.array([position[subject] for subject in self.ids], np.intp)
 
 
-def read_columns(path: Path, names: Sequence[str]) -> Iterator[list[str]]:
+def read_columns(path: Path, names: Sequence[str], or_zero: Sequence[str] = ()) -> Iterator[list[str]]:
+    """The cells of `names`, then of `or_zero`, which the table may lack."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = csv.reader(file)
             header = [unescape_cell(name) for name in next(lines)]
             columns = [header.index(name) for name in names]
-            yield from ([line[column] for column in columns] for line in lines)
+            present = [header.index(name) for name in or_zero if name in header]
+            absent = ["0"] * (len(or_zero) - len(present))
+            yield from ([line[column] for column in columns + present] + absent for line in lines)
     except (ValueError, IndexError, StopIteration, csv.Error) as error:
         raise changed(path) from error
 
@@ -48,25 +52,30 @@ def changed(path: Path) -> InputError:
     return InputError(f"{path} is not as the run wrote it: delete report.html and repeat the run's command")
 
 
-def read_held_out(workdir: Workdir, classes: Sequence[str], count: int) -> HeldOut:
-    """`count` subjects were scored. A spreadsheet that saved the table may have turned 007 into 7."""
-    figures = [f"{model}_{figure}" for model in DETECTORS for figure in ("vote", "score", "acc")]
-    lines = read_columns(workdir.subjects, ["status", "subject", "condition", "fold", *figures])
+def read_held_out(workdir: Workdir, results: Mapping[str, Any]) -> HeldOut:
+    """A spreadsheet that saved the table may have turned 007 into 7."""
+    classes, count = results["classes"], results["scored_subjects"]
+    offsets = [f"{model}_offset" for model in DETECTORS]  # 55936fb wrote none
+    lines = read_columns(workdir.subjects, ["status", "subject", "condition", "fold"], offsets)
     scored = sorted([unescape_cell(i), unescape_cell(c), *rest] for ok, i, c, *rest in lines if ok == "ok")
     known = workdir.saved()["rows"]
     ids = [line[0] for line in scored]
     if not len(set(ids)) == len(ids) == count or any(known.get(i, [None])[0] != c for i, c, *_ in scored):
         raise changed(workdir.subjects)
     try:
-        fold, *columns = np.array([line[2:] for line in scored], float).reshape(count, 1 + len(figures)).T
+        fold, *columns = np.array([line[2:] for line in scored], float).reshape(count, 1 + len(offsets)).T
     except ValueError as error:
         raise changed(workdir.subjects) from error
-    truth, column = np.array([classes.index(line[1]) for line in scored], np.intp), iter(columns)
-    scores = {m: Scores(np.where(next(column), truth, -1), next(column), next(column)) for m in DETECTORS}
-    return HeldOut(ids, truth, fold.astype(np.intp), scores)
+    truth = np.array([classes.index(line[1]) for line in scored], np.intp)
+    rows, positive = _read_predictions(workdir, classes, ids), classes.index(results["positive"])
+    scores = {
+        model: Scores.of([own[:, number] for own in rows], truth, positive, columns[number])
+        for number, model in enumerate(DETECTORS)
+    }
+    return HeldOut(ids, truth, fold.astype(np.intp), scores, rows)
 
 
-def read_predictions(
+def _read_predictions(
     workdir: Workdir, classes: Sequence[str], ids: Sequence[str]
 ) -> list[NDArray[np.float32]]:
     """For each of these subjects, probabilities [her rows, detectors, classes]."""

@@ -18,13 +18,13 @@ from gbvvc_jax.workdir import FORMAT_VERSION, Workdir
 
 def write_results(records: Records) -> dict[str, Any]:
     """Write the first seed's tables, and return the figures that follow from the records."""
-    table, workdir = records
+    table, workdir = records.table, records.workdir
     corpus, subjects = table.corpus, table.corpus.subjects
     chosen = [records.chosen(Variant(), fold) for fold in table.folds_of(Variant())]
     folds, final = chosen[: len(table.folds)], chosen[len(table.folds) :]
     for fold in table.folds_of(Variant()):
         records.promote(fold)
-    lines = subject_lines(table, Variant(), folds)
+    lines = subject_lines(table, Variant(), folds, records.has_offsets)
     files.write_csv(
         workdir.subjects, COLUMNS, ([_cell(line.get(name)) for name in COLUMNS] for line in lines)
     )

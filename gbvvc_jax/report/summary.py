@@ -45,7 +45,7 @@ def _beside(results: Mapping[str, Any]) -> list[str]:
     for key in ("logistic", "confounds"):
         if baseline := (results["baselines"] or {}).get(key):
             figures[BASELINES[key]] = Number.of(baseline["auc"])
-    lines = ["Subject AUC (95% interval, given the trained models)"]
+    lines = ["Subject AUC (95% interval)"]
     lines += [f"  {name:<34}{figure}" for name, figure in figures.items()]
     if seeds := results.get("seeds"):
         name = f"DAM over {len(seeds['values'])} seeds"

@@ -1,20 +1,19 @@
-"""Orbax checkpoints of unfinished runs. They are kept run by run, so any devices can take them up."""
+"""Checkpoints of unfinished runs. They are kept run by run, so any devices and processes can take them up."""
 
-import logging
+import json
 import shutil
 import uuid
 from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import Any
 
-import jax
 import numpy as np
 
 from gbvvc_jax import files
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.model.arrays import Arrays, under
 from gbvvc_jax.training.trainer import Position, Progress
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREFIX = "wave-"
 PARTS = ("state", "record")
 
@@ -22,29 +21,20 @@ PARTS = ("state", "record")
 def save(folder: Path, wave: Mapping[int, Progress]) -> Path:
     """Write one wave's checkpoint, which gets its name only once it is whole."""
     runs = list(wave.values())
-    tree = {
-        "format_version": np.array(FORMAT_VERSION),
-        "numbers": np.array(list(wave)),
-        "position": np.array(runs[0].position),
-        **jax.tree.map(lambda *x: np.stack(x), *({"state": run.state, "record": run.record} for run in runs)),
-    }
-    name = uuid.uuid4().hex
-    partial = files.private_folder(folder).absolute() / f"{name}{files.PARTIAL_SUFFIX}"
-    try:
-        # Orbax's threads print pages of tracebacks when they run out of room.
-        if shutil.disk_usage(folder).free < 2 * sum(array.nbytes for array in jax.tree.leaves(tree)):
-            raise OSError("the disk is full")
-        _checkpointer().save(partial / "checkpoint", tree)
-        return (partial / "checkpoint").rename(folder / f"{PREFIX}{name}")
-    except (OSError, ValueError) as error:  # tensorstore reports a full disk as a ValueError
-        raise files.unwritable(f"a checkpoint in {folder}", error) from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    arrays = {"numbers": np.array(list(wave)), "position": np.array(runs[0].position)}
+    for part in PARTS:
+        each = [getattr(run, part) for run in runs]
+        arrays |= {f"{part}.{name}": np.stack([own[name] for own in each]) for name in each[0]}
+    path = files.private_folder(folder) / f"{PREFIX}{uuid.uuid4().hex}.npz"
+    files.write_arrays(path, arrays, FORMAT_VERSION)
+    return path
 
 
 def discard(checkpoint: Path) -> None:
-    """Rename it first, so that a half-deleted checkpoint is never read."""
-    shutil.rmtree(checkpoint.rename(checkpoint.with_name(f"old-{uuid.uuid4().hex}")), ignore_errors=True)
+    if checkpoint.is_dir():  # renamed first, so that a half-deleted one is never read
+        shutil.rmtree(checkpoint.rename(checkpoint.with_name(f"old-{uuid.uuid4().hex}")), ignore_errors=True)
+    else:
+        checkpoint.unlink(missing_ok=True)
 
 
 def load(folder: Path, finished: Container[int]) -> dict[int, Progress]:
@@ -57,31 +47,35 @@ def load(folder: Path, finished: Container[int]) -> dict[int, Progress]:
                 number not in furthest or furthest[number].position < progress.position
             ):
                 furthest[number], sources[number] = progress, checkpoint
-    for spent in {*folder.glob("*/")} - {*sources.values()}:
+    for spent in {*folder.glob("*")} - {*sources.values()}:
         discard(spent)
     return furthest
 
 
 def _read(checkpoint: Path) -> dict[int, Progress]:
-    try:
-        tree = _checkpointer().restore(checkpoint.absolute())
-    except (ValueError, OSError) as error:
-        raise InputError(f"{checkpoint} is damaged: delete it, and its folds start again") from error
-    files.check_version(checkpoint, int(tree["format_version"]), FORMAT_VERSION)
-    position = Position(*tree["position"].tolist())
+    arrays = (
+        _read_version_1(checkpoint) if checkpoint.is_dir() else files.read_arrays(checkpoint, FORMAT_VERSION)
+    )
+    if not arrays:
+        return {}
+    position, parts = Position(*arrays["position"].tolist()), [under(f"{part}.", arrays) for part in PARTS]
     return {
-        number: Progress(position, *({name: x[slot] for name, x in tree[part].items()} for part in PARTS))
-        for slot, number in enumerate(tree["numbers"].tolist())
+        number: Progress(position, *({name: x[slot] for name, x in part.items()} for part in parts))
+        for slot, number in enumerate(arrays["numbers"].tolist())
     }
 
 
-def _checkpointer() -> Any:
-    """Each process saves alone. Orbax takes a second to import, and a short run never needs it."""
-    import orbax.checkpoint as ocp
+def _read_version_1(checkpoint: Path) -> Arrays:
+    """A folder that Orbax wrote. Those of any process but the first hold no arrays."""
+    import tensorstore
 
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"process{me}")
-    return ocp.Checkpointer(
-        ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone
-    )
+    store = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{checkpoint.absolute()}/"}}
+    try:
+        leaves = json.loads((checkpoint / "_METADATA").read_bytes())["tree_metadata"].values()
+        if not tensorstore.KvStore.open(store).result().list().result():
+            return {}
+        names = [".".join(part["key"] for part in leaf["key_metadata"]) for leaf in leaves]
+        opened = (tensorstore.open({"driver": "zarr", "kvstore": store, "path": name}) for name in names)
+        return {name: array.result().read().result() for name, array in zip(names, opened, strict=True)}
+    except (ValueError, KeyError, OSError) as error:
+        raise InputError(f"{checkpoint} is damaged: delete it, and its folds start again") from error

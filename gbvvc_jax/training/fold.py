@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from gbvvc_jax.model.linear_probe import fit_lda, moments
 from gbvvc_jax.model.losses import cross_entropy
-from gbvvc_jax.model.networks import frozen
+from gbvvc_jax.model.networks import frozen, standardized
 from gbvvc_jax.training.draws import draw
 from gbvvc_jax.training.learner import DETECTOR, Batch, Best, Block, Learner, Losses, State, head_task
 from gbvvc_jax.training.phases import Head, Pass, Phase
@@ -221,7 +221,7 @@ def _take(table: Array, rows: Array) -> Array:
 
 
 def _inputs(data: Data, run: Run, rows: Array) -> Array:
-    return (_take(data.features, rows) - run.mean) / run.scale
+    return standardized(_take(data.features, rows), run.fill, run.mean, run.scale)
 
 
 def _embed(learner: Learner, data: Data, run: Run, state: State, rows: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbvvc_jax.model.arrays import Arrays
+from gbvvc_jax.model.arrays import Arrays, under
 from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.training.runs import RunTable
@@ -44,25 +44,24 @@ def conclude(table: RunTable, run: Run, finished: Progress) -> Outcome:
         epoch = len(losses) - 1 if best is None else best
         record |= {"dam.epoch": np.array(epoch + 1), "dam.set_aside_loss": losses[epoch]}
     record["failed"] = np.array(not all(checks))
-    blocks = {phase: _under(f"{phase}.kept.", finished.record) for phase in KEPT}
+    blocks = {phase: under(f"{phase}.kept.", finished.record) for phase in KEPT}
     blocks["dam"] = {
         f"{block}.{name}": array
         for block in KEPT["icm"]
-        for name, array in _under(f"blocks.{block}.variables.", finished.state).items()
+        for name, array in under(f"blocks.{block}.variables.", finished.state).items()
     }
-    return Outcome(
-        record, {name: _model(table, run, own) for name, own in blocks.items() if own and all(checks)}
-    )
+    models = {name: _model(table, run, own) for name, own in blocks.items() if own and all(checks)}
+    for name, model in models.items():
+        if model.condition and held_out:
+            scores = model.probabilities(table.reference_rows, np.random.default_rng(0))
+            record[f"{name}.reference"] = scores.mean(0, np.float64)
+    return Outcome(record, models)
 
 
 def choose(candidates: Sequence[Arrays]) -> int:
     """Among the records of a fold's lambdas, the best on the set-aside subjects. A failure loses."""
     losses = [np.inf if each["failed"] else float(each.get("dam.set_aside_loss", 0)) for each in candidates]
     return losses.index(min(losses))
-
-
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
@@ -73,8 +72,8 @@ def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
         feature_names=corpus.feature_names,
         feature_settings=corpus.feature_settings,
         encoder=layers.encoder,
-        condition=layers.condition if _under("condition.", weights) else "",
+        condition=layers.condition if under("condition.", weights) else "",
         synthetic=corpus.synthetic,
-        weights={"mean": run.mean, "scale": run.scale, **weights},
+        weights={"mean": run.mean, "scale": run.scale, "fill": run.fill, **weights},
         bottleneck=Bottleneck(**table.config.bottleneck),
     )

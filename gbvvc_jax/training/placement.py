@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from gbvvc_jax.model.product import product_precision
+
 SHARED, PER_RUN = PartitionSpec(), PartitionSpec("runs")
 MEMORY_SHARE = 0.6
 UNSTATED_MEMORY = 8e9
@@ -63,8 +65,7 @@ class Placement:
         """`function` for whole waves, jitted. Each argument is SHARED or PER_RUN; results are per run."""
         on_cpu = self.devices[0].platform == "cpu"
 
-        # A CPU always multiplies in float32, and JAX 0.12 is ten times slower there if asked to.
-        @jax.default_matmul_precision(None if on_cpu else precision)
+        @product_precision(self.devices[0], precision)
         def on_device(*arguments: Any) -> Any:
             def one_run(own: list[Any]) -> Any:
                 return function(

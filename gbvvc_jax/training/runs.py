@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
+from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.evaluation.offsets import reference_rows
 from gbvvc_jax.fields.rules import numbers
 from gbvvc_jax.training.phases import chooses
 from gbvvc_jax.training.splits import Capacities, Run, Split, positive_number, validation_rows
@@ -48,12 +50,17 @@ class RunTable:
             return int(np.sort(np.bincount(corpus.subject))[::-1][: math.ceil(count)].sum())
 
         set_aside = config.split.set_aside * subjects + len(corpus.subjects.classes)
+        on_all = config.train.final_on_all and not config.split.limit
         self.capacities = Capacities(
-            training=max(int((~rows).sum()) for rows in self._validation),
+            training=len(corpus.features) if on_all else max(int((~rows).sum()) for rows in self._validation),
             validation=max(int(rows.sum()) for rows in self._validation),
             held_out=rows_of_largest(subjects / self.final),
             set_aside=rows_of_largest(set_aside * chooses(config)),
         )
+
+    @cached_property
+    def reference_rows(self) -> NDArray[np.float32]:
+        return reference_rows(self.corpus.features)
 
     def _split(self, variant: Variant) -> Split:
         corpus, seed = self.corpus, self.config.seed + variant.repeat

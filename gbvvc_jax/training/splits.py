@@ -8,6 +8,7 @@ from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.describe import positive_class
+from gbvvc_jax.corpus.filling import fill_missing
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.training.phases import chooses
@@ -29,6 +30,7 @@ class Run(NamedTuple):
     known: Any  # bool [subjects], the training speakers
     mean: Any  # [1, features]
     scale: Any  # [1, features]
+    fill: Any  # [1, features], for missing cells
     training: Rows  # sorted by group
     group_sizes: Any  # int [groups]; a pass draws equally from the groups
     validation: Rows
@@ -115,9 +117,12 @@ class Split:
         self.corpus, self.config, self.seed, self.validation = corpus, config, seed, validation
         self.labels = corpus.subjects.class_numbers
         self.held_out = [*make_folds(corpus.subjects, config.split.folds, seed), np.empty(0, np.intp)]
-        self.training = ~validation
-        if config.train.balance == "quarter":
-            self.training = _without_a_quarter(corpus, self.training, positive_number(corpus, config), seed)
+        self.training = self._balanced(~validation)
+
+    def _balanced(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        if self.config.train.balance != "quarter":
+            return rows
+        return _without_a_quarter(self.corpus, rows, positive_number(self.corpus, self.config), self.seed)
 
     @property
     def splits_files(self) -> bool:
@@ -132,8 +137,10 @@ class Split:
         row_share = self._set_aside(fold, present) if chooses(config) else np.zeros(len(label), np.float32)
         known = present & (row_share == 0)
         known_rows = known[corpus.subject]
-        training = np.flatnonzero(known_rows & self.training)
-        mean, scale = _scaler(corpus.features[training], config.train.standardize)
+        on_all = config.train.final_on_all and present.all()
+        validation = self.validation & (not on_all)
+        training = np.flatnonzero(known_rows & (self._balanced(~validation) if on_all else self.training))
+        mean, scale, fill = _scaler(corpus.features[training], config.train.standardize)
         group = label[corpus.subject[training]] * (config.train.balance == "equal")
         return Run(
             seed=np.array([self.seed, fold], np.uint32),
@@ -142,9 +149,10 @@ class Split:
             known=known,
             mean=mean,
             scale=scale,
+            fill=fill,
             training=_padded(training[np.argsort(group, kind="stable")], capacities.training),
             group_sizes=np.bincount(group).astype(np.int32),
-            validation=_padded(np.flatnonzero(known_rows & self.validation), capacities.validation),
+            validation=_padded(np.flatnonzero(known_rows & validation), capacities.validation),
             held_out=_padded(np.flatnonzero(~present[corpus.subject]), capacities.held_out),
             set_aside=_padded(np.flatnonzero(row_share[corpus.subject]), capacities.set_aside),
             row_share=row_share,
@@ -170,12 +178,13 @@ def _some(share: float, count: int) -> int:
     return min(max(int(share * count + 0.5), 1), count - 1)
 
 
-def _scaler(rows: NDArray[np.float32], standardize: bool) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _scaler(rows: NDArray[np.float32], standardize: bool) -> tuple[NDArray[np.float32], ...]:
+    """What is subtracted, what divides, and what stands for a missing cell."""
+    filled, fill = fill_missing(rows)
     if not standardize:
-        return np.zeros_like(rows[:1]), np.ones_like(rows[:1])
-    mean = rows.mean(0, np.float64, keepdims=True).astype(np.float32)
-    scale = rows.std(0, np.float64, keepdims=True).astype(np.float32)
-    return mean, np.where(np.ptp(rows, 0) > 0, scale, np.float32(1))
+        return np.zeros_like(fill), np.ones_like(fill), fill
+    scale = filled.std(0, np.float64, keepdims=True).astype(np.float32)
+    return fill, np.where(np.ptp(filled, 0) > 0, scale, np.float32(1)), fill
 
 
 def _padded(index: NDArray[np.intp], capacity: int) -> Rows:

@@ -1,0 +1,18 @@
+"""Missing cells of a feature table."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def fill_missing(rows: NDArray[np.floating]) -> tuple[NDArray, NDArray]:
+    """The rows with each NaN replaced by its column's mean, and those means [1, features].
+
+    Give it training subjects' rows only. A column without any value gets 0.
+    """
+    means = rows.mean(0, np.float64, keepdims=True)
+    if not np.isnan(means).any():
+        return rows, means.astype(rows.dtype)
+    known = ~np.isnan(rows)
+    sums = rows.sum(0, np.float64, keepdims=True, where=known)
+    means = (sums / np.maximum(known.sum(0, keepdims=True), 1)).astype(rows.dtype)
+    return np.where(known, rows, means), means

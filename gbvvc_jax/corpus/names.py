@@ -1,0 +1,97 @@
+"""What a column's name says that it holds."""
+
+import re
+
+ROW_NUMBER, TIME, VISIT = "a row number or ID", "a time", "a visit or its time"
+SCALE, BOOKKEEPING, COVARIATE = "a clinical scale", "bookkeeping", "a covariate"
+PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
+LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
+
+
+def _any_word(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b({'|'.join(words.split())})\b".replace("_", " ?"))
+
+
+_SCALES = _any_word(
+    r"\w*updrs\w* severity hoehn yahr h_y h_and_y alsfrs\w* egsr? mmse moca cdr(_sb)? phq bdi ham_[ad] "
+    r"hamilton "
+    "hdrs madrs qids ymrs gad pcl caps panss bprs dass stai hads ces_d epds gds vhi grbas cape_v edss ados "
+    r"adas\w* nihss uhdrs sara wab pdq fog_q ledd npi symptoms? depression anxiety ptsd stage staging"
+)
+_JUDGED = _any_word("scores? rating grade questionnaire")
+_SPEECH = _any_word(
+    "jitter shimmer pitch mfcc hnr nhr cpps? formants? spectral energy loudness intensity phonation voicing "
+    "pauses? speaking articulation syllables? phones? phonemes? words? vowels? gop asr lm z pca? factor"
+)
+_VISITS = _any_word(
+    "visits? sessions? wave follow_up time_point days? weeks? months? years? yrs? dates? dob since elapsed"
+    " (test|study|exam|assessment|clock|recording|disease|illness)_time (disease|illness)_duration"
+    " time_(from|after|to_diagnosis|in_study)"
+)
+_BOOKKEEPING = _any_word(
+    r"^redcap complete$ ids?$ uuid repeat repetition attempt batch fold split version$ order$ rater examiner "
+    r"^task(_(no|nr|number|code|type))?$ sampl(e|ing)_(rate|frequency) bit_(rate|depth) file_size channels$"
+)
+# They may differ between the classes without following from the condition.
+_PLACES = _any_word(
+    r"sites? ^cent(re|er)$ (study|recording)_cent(re|er) hospital clinic ward location city country cohort "
+    "devices? mic(rophone)? recorder equipment room"
+)
+_TRAITS = _any_word("age edad sex gender")
+_PERSONAL = _any_word(
+    "education bmi ^(body_)?(height|weight)(_(cm|m|kg))?$ smok(er|ing) medications? dose dosage levodopa"
+)
+_SUBTYPES = _any_word(
+    r"sub_(type|group|class) phenotype variant diagnos\w+ dx pathology disorder (a?etiolog)y onset"
+)
+_WHOLE_NAMES = {
+    ROW_NUMBER: r"unnamed|index(level)?|idx|#|no|nr|id|rownames?"
+    r"|(row|frame|segment|utterance|take|trial|record|recording|sample)(id|no|nr|number|index)"
+    r"|row|frame|segment|utterance|take|trial"
+    rf"|({'|'.join(PEOPLE)})(id|#|no|nr|num|number|idx|index|code)?",
+    TIME: r".*timestamp.*|(frame|start|begin|end|stop)?time|datetime|seconds?|start|begin|end",
+    COVARIATE: "|".join(set().union(*LABEL)),
+}
+
+
+def words(name: str) -> str:
+    """`totalUPDRS_3` is "total updrs"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+", spaced.casefold()))
+
+
+def is_scale(name: str) -> bool:
+    said = words(name)
+    whole = words(name.casefold())  # MoCA is one word
+    return bool(
+        _SCALES.search(said) or _SCALES.search(whole) or (_JUDGED.search(said) and not _SPEECH.search(said))
+    )
+
+
+def is_place(name: str) -> bool:
+    """A site or a piece of equipment, whose values are names even where they are numbers."""
+    return bool(_PLACES.search(words(name)))
+
+
+def is_cause(name: str) -> bool:
+    return is_place(name) or bool(_TRAITS.search(words(name)) or re.search(r"\byear\b", words(name)))
+
+
+def is_subtype(name: str) -> bool:
+    return bool(_SUBTYPES.search(words(name)))
+
+
+def why_not_a_feature(name: str) -> str | None:
+    said, joined = words(name), re.sub(r"[\s._]+", "", name.casefold())
+    joined = re.sub(r"^(unnamed|indexlevel):?\d+$", r"\1", joined)
+    if why := next((why for why, names in _WHOLE_NAMES.items() if re.fullmatch(names, joined)), None):
+        return why
+    if is_scale(name):
+        return SCALE
+    if re.search(r"___\w+$", name) or _BOOKKEEPING.search(said):  # REDCap names its tick boxes so
+        return BOOKKEEPING
+    if _SPEECH.search(said):
+        return None
+    if _TRAITS.search(said) or _PERSONAL.search(said) or is_place(name):
+        return COVARIATE
+    return VISIT if _VISITS.search(said) else None

@@ -1,0 +1,64 @@
+"""Interviews, in which the interviewer's voice would be taken for the subject's."""
+
+import csv
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.people import People
+from gbvvc_jax.corpus.sheet import Sheet, key
+from gbvvc_jax.errors import InputError
+
+_WHO = re.compile(r"(speaker|spk|talker)(id|label|name|role|type)?|role|who|tier")
+_FIRST_BYTES = 2**16
+
+
+def check_turns(sheet: Sheet, people: People, ignored: Collection[str]) -> None:
+    """Add a problem if a column of speakers takes several values within one subject."""
+    for spelt, column in sheet.columns.items():
+        if _WHO.fullmatch(spelt) and column != people.subject_column and column not in ignored:
+            cells, first = sheet.recorded(column), dict[int, int]()
+            for row in np.flatnonzero((cells != "") & (people.subject >= 0)).tolist():
+                other = first.setdefault(people.subject[row], row)
+                if cells[row] != cells[other] and label_key(cells[row]) != label_key(cells[other]):
+                    sheet.problems.append(
+                        f"{sheet.where(row)}: subject {people.subjects.ids[people.subject[row]]!r} has turns "
+                        f"of both {cells[other]!r} and {cells[row]!r}. Keep only the subject's own turns or, "
+                        f"if {column!r} does not say who is speaking, add it to data.ignore"
+                    )
+                    break
+
+
+def check_transcripts(folder: Path, others: Sequence[str]) -> None:
+    """Refuse whole recordings beside which a transcript shows several speakers."""
+    for name in others:
+        if len(speakers := _speakers(folder / name)) > 1:
+            raise InputError(
+                f"{folder}: {name} shows turns of {listed(sorted(speakers), 3)}, and whole recordings would "
+                "count them all as the subject. Write a manifest of the subject's own turns, with `path`, "
+                "`subject`, `start` and `end`"
+            )
+
+
+def _speakers(path: Path) -> set[str]:
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", ".rttm", ".cha") or not path.is_file():
+        return set()
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(_FIRST_BYTES).rpartition("\n")[0]
+    if suffix in (".rttm", ".cha"):
+        return set(
+            re.findall(r"(?m)^SPEAKER(?:\s+\S+){6}\s+(\S+)" if suffix == ".rttm" else r"(?m)^\*(\w+):", text)
+        )
+    header, *lines = csv.reader(text.split("\n"), delimiter=max("\t;,", key=text.partition("\n")[0].count))
+    names = [key(name) for name in header]
+    who = next((n for n, name in enumerate(names) if _WHO.fullmatch(name)), None)
+    is_timed = any(re.match("start|begin|onset", name) for name in names)
+    if (
+        who is None or not is_timed or any(re.search("path|file", name) for name in names)
+    ):  # that is a manifest
+        return set()
+    return {line[who].strip() for line in lines if len(line) > who} - {""}

@@ -1,0 +1,147 @@
+"""Missing cells through a whole run, and what a later command does to a run or a store that exists."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from released.write import TINY
+from sklearn.metrics import roc_auc_score
+from small import frame_of, small_config, small_corpus
+from test_released import RELEASED
+
+import gbvvc_jax
+from gbvvc_jax import InputError
+from gbvvc_jax.features.store import read_store
+from gbvvc_jax.main import main
+from gbvvc_jax.training.runs import RunTable
+
+FLAGS = [f"--config.{name}={value}" for name, value in TINY.items()]
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "study"))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_missing_cells_are_filled_from_training_subjects_alone(standardize):
+    corpus = small_corpus()
+    corpus.features[::7, 1] = np.nan
+    run = RunTable(corpus, small_config({"train.standardize": standardize}))[0]
+    trained = corpus.features[run.training.index[: run.training.size]]
+    np.testing.assert_allclose(run.fill[0], np.nanmean(trained, 0, np.float64), 1e-6)
+    corpus.features[corpus.subject == 0] = 1000
+    np.testing.assert_equal(RunTable(corpus, small_config({"train.standardize": standardize}))[0], run)
+
+
+def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
+    frame = frame_of(small_corpus(16))
+    frame.loc[::9, "f1"] = np.nan
+    changes = TINY | {"split.folds": 3}
+    first = gbvvc_jax.run_experiment(frame, changes=changes, workdir="run")
+    assert not first.figures["partial"] and first.figures["privacy"]["input"]["eer"] is not None
+    assert pd.read_csv("run/report/features.csv")["Missing cells"].tolist() == [
+        0,
+        frame.f1.isna().sum(),
+        0,
+        0,
+        0,
+    ]
+    filled = frame.fillna({"f1": first.model.weights["fill"][0, 1]})
+    with_gaps, without = (gbvvc_jax.predict(first.model, each)[0].score for each in (frame, filled))
+    np.testing.assert_allclose(with_gaps, without, 1e-6)
+    # The saved model trains on every row.
+    np.testing.assert_allclose(first.model.weights["mean"][0], frame.filter(regex=r"f\d").mean(), 1e-5)
+    lines = first.subjects
+    assert lines.dam_offset.any() and first.figures["statistics"]["dam"]["auc"]["value"] == pytest.approx(
+        roc_auc_score(lines.condition == "b", lines.dam_score - lines.dam_offset)
+    )
+    assert first.figures["statistics"]["dam"]["auc"]["value"] == first.figures["condition"]["dam"]["auc"]
+
+    trained = {path: path.stat().st_mtime_ns for path in Path("run").glob("folds/*/record.npz")}
+    for site, is_nested in ((frame.condition, True), (np.where(frame.subject < "s08", "x", "y"), False)):
+        frame.assign(site=site).to_csv("sites.csv", index=False)
+        figures = gbvvc_jax.run_experiment("sites.csv", changes=changes, workdir="run").figures
+        assert [each["nested"] for each in figures["covariates"] if each["name"] == "site"] == [is_nested]
+        for page in ("run/report.html", "run/model/README.md"):
+            text = Path(page).read_text(encoding="utf-8")
+            assert bool(re.search("may be a confound of [^.]*“site”", text)) == is_nested
+        assert figures["condition"] == first.figures["condition"]
+    assert trained == {path: path.stat().st_mtime_ns for path in trained}
+
+
+def test_a_corrected_manifest_and_a_new_report_reach_a_finished_run():
+    lines = pd.read_csv("audio/manifest.csv")
+    lines.assign(room=lines.condition).to_csv("audio/manifest.csv", index=False)
+    gbvvc_jax.run_experiment("audio/manifest.csv", "final", TINY, "finished")
+    assert "“room”" in Path("finished/model/README.md").read_text(encoding="utf-8")
+    figures = gbvvc_jax.write_report("finished", {"report.consequences": "room,Recording length"})
+    named = {each["name"] for each in figures["covariates"] if each["left_out"] == "named as a consequence"}
+    assert named == {"room", "recording length (s)", "score"}
+    assert "“room”" not in Path("finished/model/README.md").read_text(encoding="utf-8")
+
+
+def test_a_run_of_the_former_default_says_which_flags_resume_it():
+    Path("runs").mkdir()
+    Path("stopped_final").rename("runs/final")
+    with pytest.raises(InputError, match="add --config=final to go on"):
+        main(["audio/manifest.csv", *FLAGS])
+    with pytest.raises(InputError, match="give --config=final ") as caught:
+        main(["audio/manifest.csv", "--workdir=runs/final", *FLAGS])
+    flags = shlex.split(re.search("give (.*);", str(caught.value))[1])
+    assert main(["audio/manifest.csv", "--workdir=runs/final", *flags]) == 0
+    assert json.loads(Path("runs/final/results.json").read_text())["scored_subjects"] == 12
+
+
+def test_a_named_store_is_not_replaced_by_other_rows():
+    before = contents("store")
+    lines = pd.read_csv("audio/manifest.csv")
+    lines.assign(subject="other " + lines.subject).to_csv("audio/others.csv", index=False)
+    others = [
+        ("audio/manifest.csv", {"features.drop_silence": True}, "features.drop_silence=False"),
+        ("audio/others.csv", {}, "mostly other recordings"),
+        ("table.csv", {}, "rows from audio"),
+    ]
+    for data, changes, why in [*others, ("audio/manifest.csv", {"data.label": "condition"}, "")]:
+        changes = changes | {"features.store": "store"}
+        corpus = gbvvc_jax.load_corpus(data, "final", changes)
+        assert (corpus.feature_settings or {}).get("drop_silence", False) == ("drop_silence" in why)
+        if why:
+            with pytest.raises(InputError, match=why):
+                main(["features", "--config=final", data, *(f"--config.{n}={v}" for n, v in changes.items())])
+    gbvvc_jax.run_experiment("audio/manifest.csv", changes=TINY | {"features.store": "store"}, workdir="new")
+    assert len(read_store(Path("new/features")).features) == len(read_store(Path("store")).features) - 2
+    assert contents("store") == before
+
+
+def test_litter_blocks_no_folder():
+    for folder in ("out", "kept", "run"):
+        Path(folder).mkdir()
+        Path(folder, ".DS_Store").touch()
+    assert main(["features", "table.csv", "--config.features.store=kept", "--workdir=run"]) == 0
+    for litter in ("Thumbs.db", "._manifest.csv"):
+        gbvvc_jax.anonymize_corpus("audio/manifest.csv", "out", changes={"anonymize.method": "mcadams"})
+        Path("out", litter).touch()
+    assert len(list(Path("out").glob("*/*.wav"))) == 24
+
+
+@pytest.mark.parametrize(("folders", "is_published"), [(("ana", "eva"), False), (("ALS", "Healthy"), True)])
+def test_folders_that_may_be_people_are_not_published_as_classes(folders, is_published):
+    for number, path in enumerate(sorted(Path("audio").glob("*.flac"))[:4]):
+        (visit := Path("people", folders[number // 2], f"visit{number}")).mkdir(parents=True)
+        shutil.copy(path, visit)
+    changes = {"anonymize.method": "mcadams"}
+    if not is_published:
+        with pytest.raises(InputError, match="would show 2 classes: ana, eva"):
+            gbvvc_jax.anonymize_corpus("people", "out", changes=changes)
+    gbvvc_jax.anonymize_corpus("people", "out", keep=[] if is_published else ["condition"], changes=changes)
+    assert set(pd.read_csv("out/manifest.csv").condition) == set(folders)

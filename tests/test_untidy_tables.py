@@ -1,0 +1,228 @@
+"""Each kind of untidy table: what is no feature, what is missing, and who is one person."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_corpus_tables import from_frame, read, refusal
+
+from gbvvc_jax.corpus.names import why_not_a_feature
+from gbvvc_jax.features.descriptors import NAMES
+from gbvvc_jax.report.provenance import public_notes
+
+RANDOM = np.random.default_rng(0)
+PERSON = np.arange(240) // 6
+IS_CASE = PERSON % 2
+TABLE = pd.DataFrame(RANDOM.normal(5, 1, (240, 3)).round(4), columns=["jitter", "shimmer", "hnr"])
+TABLE = TABLE.assign(subject=[f"P{n:02}" for n in PERSON], condition=np.where(IS_CASE, "case", "control"))
+MEASURES = ("jitter", "shimmer", "hnr")
+
+NO_FEATURES = [
+    "motor_UPDRS",
+    "totalUPDRS",
+    "UPDRS-III",
+    "mdsupdrs3",
+    "PHQ9",
+    "phq_8_total",
+    "HAM-D",
+    "ALSFRS-R",
+    "MoCA",
+    "H&Y",
+    "symptom_score",
+    "Score",
+    "test_time",
+    "visit_day",
+    "days_since_baseline",
+    "Month",
+    "visitNumber",
+    "disease_duration",
+    "recording_date",
+    "timepoint",
+    "redcap_event_name",
+    "voice_complete",
+    "dx___2",
+    "site_id",
+    "file_id",
+    "sample_rate",
+    "batch",
+    "age_at_visit",
+    "Gender",
+    "site",
+    "device",
+    "levodopa_dose",
+    "BMI",
+    "weight",
+]
+FEATURES = [
+    "phonation_time",
+    "max_phonation_time",
+    "rise_time",
+    "voice_onset_time",
+    "reaction_time",
+    "pause_duration",
+    "duration",
+    "speaking_time",
+    "Jitter(%)",
+    "Shimmer:APQ11",
+    "RPDE",
+    "DFA",
+    "PPE",
+    "NHR",
+    "spectral_center_of_gravity",
+    "peak_height",
+    "gop_score",
+    "jitter_z_score",
+    "voice_turbulence_index",
+    "F0semitoneFrom27.5Hz_sma3nz_amean",
+    "audspec_lengthL1norm_sma_upleveltime25",
+    "MeanVoicedSegmentLengthSec",
+    "loudnessPeaksPerSec",
+    "numPeriodsPulses",
+    "tqwt_energy_dec_1",
+    "IMF_SNR_SEO",
+    "Delta0",
+    "MDVP:Fo(Hz)",
+    "D2",
+    "spread1",
+    "words_per_minute",
+    "average_voltage",
+    "percentage_voiced",
+    "image_1",
+    "e0",
+    "z12",
+]
+
+
+def test_names():
+    assert [name for name in NO_FEATURES if not why_not_a_feature(name)] == []
+    assert [name for name in (*FEATURES, *NAMES) if why_not_a_feature(name)] == []
+
+
+def test_what_varies_by_visit_is_no_feature_and_is_listed():
+    visit = np.arange(240) // 2
+    frame = TABLE.assign(
+        test_time=RANDOM.uniform(0, 180, 120)[visit],
+        total_UPDRS=RANDOM.normal(30, 9, 240),
+        xyz=RANDOM.normal(size=120)[visit],
+        phonation_time=RANDOM.normal(9, 2, 240),
+    )
+    corpus = from_frame(frame)
+    assert corpus.feature_names == (*MEASURES, "phonation_time")
+    shown = public_notes(corpus.notes)
+    assert "Not a feature (a clinical scale): total_UPDRS." in shown
+    assert "Not a feature (one value per visit): xyz." in shown
+    assert "Not a feature (a visit or its time): test_time." in shown
+    assert {"total_UPDRS", "xyz"} < {*from_frame(frame, allow="total_UPDRS,xyz").feature_names}
+
+
+def spoilt(values, rows):
+    return np.where(np.isin(np.arange(240), rows), values[6] + values[0] - values, values)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        spoilt(IS_CASE, [3]),
+        spoilt(0.5 + 2 * IS_CASE, range(0, 240, 25)),
+        spoilt(20 * IS_CASE + RANDOM.integers(8, size=240), [3, 50]),
+        spoilt(9 * IS_CASE + RANDOM.normal(size=240), [3, 50]),
+        np.where(IS_CASE, RANDOM.normal(size=240), np.nan),
+    ],
+)
+def test_the_label_in_disguise_is_named(column):
+    assert "column 'y'" in refusal(from_frame, TABLE.assign(y=column))
+    assert "y" in from_frame(TABLE.assign(y=column), allow="y").feature_names
+
+
+def test_a_strong_measure_is_no_disguise():
+    assert "f0" in from_frame(TABLE.assign(f0=3.5 * IS_CASE + RANDOM.normal(size=240))).feature_names
+
+
+@pytest.mark.parametrize(
+    ("values", "code", "is_named"),
+    [
+        (RANDOM.normal(0, 1, 240), -9, True),
+        (RANDOM.uniform(18, 90, 240), -8, True),
+        (RANDOM.uniform(18, 90, 240), 999, True),
+        (RANDOM.uniform(80, 300, 240), -1, True),
+        (RANDOM.normal(0, 9, 240), -9, False),
+        (RANDOM.uniform(18, 90, 240), 99, False),
+        (RANDOM.integers(0, 3, 240), -1, False),
+    ],
+)
+def test_a_code_is_named_only_far_from_the_other_values(values, code, is_named):
+    frame = TABLE.assign(y=np.where(np.arange(240) % 50 == 7, code, values))
+    if is_named:
+        assert f"row 8: column 'y' holds {code}, far outside" in refusal(from_frame, frame)
+    else:
+        assert (from_frame(frame).features == code).sum() == 5
+    assert np.isnan(from_frame(frame, missing=code).features).sum() == 5
+
+
+def test_codes_in_the_second_table_and_classes_of_minus_one(tmp_path):
+    people = pd.DataFrame(
+        {"subject": TABLE.subject[::6], "label": 2 * IS_CASE[::6] - 1, "age": [-99, *range(30, 69)]}
+    )
+    people.to_csv(path := tmp_path / "people.csv", index=False)
+    frame = TABLE.drop(columns="condition")
+    assert "people.csv line 2: column 'age' holds -99" in refusal(from_frame, frame, subjects=path)
+    corpus = from_frame(frame, subjects=path, missing="-99.0")
+    assert corpus.subjects.classes == ("-1", "1") and corpus.subjects.covariates["age"][:2] == ("", "30")
+
+
+@pytest.mark.parametrize("cell", ["", "NA", ".", "-", "#DIV/0!", "#WERT!", "#NV", "--undefined--"])
+def test_missing_cells(cell):
+    frame = TABLE.astype({"hnr": object})
+    frame.loc[[0, 9], "hnr"] = cell
+    assert np.isnan(from_frame(frame).features).sum(0).tolist() == [0, 0, 2]
+
+
+def test_a_forms_first_row_gives_class_and_covariates_and_no_features():
+    first = TABLE[::6][["subject", "condition"]].assign(burden=RANDOM.normal(size=40).round(2))
+    without_voice = pd.DataFrame({"subject": ["P99"], "condition": ["case"]})
+    frame = pd.concat([first, without_voice, TABLE.drop(columns="condition")])
+    corpus, clean = from_frame(frame.rename(columns={"subject": "record_id"})), from_frame(TABLE)
+    np.testing.assert_array_equal(corpus.features, clean.features)
+    assert corpus.subjects.labels == clean.subjects.labels
+    assert list(map(float, corpus.subjects.covariates["burden"])) == list(first.burden)
+    assert "Left out, with no features: P99." in corpus.notes
+
+
+@pytest.mark.parametrize(
+    "other", ["P7", "p007", "P-07", "P_07 ", "sp1.1-P07", "rev1-P07", "P07-noise", "Ṕ07"]
+)
+def test_one_person_under_two_spellings(other):
+    frame = TABLE.copy()
+    frame.loc[42, "subject"] = other
+    assert "'P07' at the DataFrame row 44" in refusal(from_frame, frame)
+
+
+def test_ids_that_are_not_alike():
+    ids = ["1-11", "11-1", "111", "1.1", "1.10", "10", "1", "A+", "A", "が", "か"]
+    frame = TABLE[:66].assign(subject=np.repeat(ids, 6))
+    assert len(from_frame(frame).subjects.ids) == len(ids)
+
+
+def test_an_outcome_that_varies_is_not_taken_for_two_people():
+    frame = TABLE.copy()
+    frame.loc[[0, 1, 12], "condition"] = "case"
+    message = refusal(from_frame, frame)
+    assert "varies within a person" in message and "ids_per_class" not in message
+    notes = public_notes(from_frame(frame, ids_per_class=True).notes)
+    assert any(note.startswith("Split 2 of 40 IDs into 4 subjects") and "P00" not in note for note in notes)
+
+
+def test_turns_of_an_interviewer():
+    frame = TABLE.assign(role=["interviewer", "patient"] * 120)
+    assert "has turns of both 'interviewer' and 'patient'" in refusal(from_frame, frame)
+    assert len(from_frame(frame[1::2]).features) == 120
+
+
+def test_arff_under_any_name_with_a_long_header(tmp_path):
+    wide = TABLE.join(pd.DataFrame(RANDOM.normal(size=(240, 150)).round(3)).add_prefix("x "))
+    quoted = wide.assign(subject="'" + wide.subject + "'").to_csv(header=False, index=False, na_rep="?")
+    attributes = "".join(f"@ATTRIBUTE '{name}' numeric\n" for name in wide)
+    (path := tmp_path / "smile.csv").write_text(f"% voices\n@relation smile\n{attributes}\n@data\n\n{quoted}")
+    corpus, clean = read(path), from_frame(wide)
+    np.testing.assert_array_equal(corpus.features, clean.features)
+    assert (corpus.subjects, corpus.feature_names) == (clean.subjects, clean.feature_names)
+    assert min(corpus.recording_names) == "line 161"
