@@ -312,6 +312,7 @@ def test_folds_that_hold_out_the_same_classes_get_no_offset():
         (40, "site", [f"s{n // 4}{n % 2}" for n in NUMBER]),
         (40, "clinic", NUMBER // 4 * 2 + TRUTH),
         (40, "xyz", NUMBER // 4 * 2 + TRUTH),
+        (40, "center_id", np.where(TRUTH, 2 + NUMBER % 7, 1)),
         (8, "site", list("ababcdcd")),
         (40, "site", np.where(TRUTH, np.where(NUMBER < 20, "north", "south"), "none")),
     ],
@@ -334,6 +335,7 @@ def test_small_groups_get_fishers_p_value():
     ("name", "of_controls", "of_cases", "is_left_out"),
     [
         ("subtype", "none", ["bulbar", "spinal"], True),
+        ("onset_site", "none", ["bulbar", "limb"], True),
         ("kind", "healthy", ["bulbar", "spinal"], True),
         ("Diagnosis 2", "x", ["polyp"], True),
         ("stage", "0", ["1", "2", "3"], True),
@@ -344,6 +346,14 @@ def test_small_groups_get_fishers_p_value():
 def test_a_subtype_is_no_confound(name, of_controls, of_cases, is_left_out):
     cells = np.where(TRUTH, np.resize(of_cases, 20).repeat(2), of_controls)
     assert bool(covariates(with_covariates(**{name: cells}), ())[0].left_out) == is_left_out
+
+
+def test_words_among_numbers_hide_no_confound():
+    age = covariates(
+        with_covariates(age=np.where(NUMBER < 12, "not asked", (30 + 20 * TRUTH + NUMBER // 3).astype(str))),
+        (),
+    )[0]
+    assert age.is_continuous and association(age, TRUTH)[1] < 0.001
 
 
 def test_covariates_that_do_better_are_said_to(tmp_path):

@@ -45,11 +45,25 @@ def test_joined_files_are_read_whole_or_named(tmp_path, form):
         assert "line 2: two.wav" in str(error)
 
 
-@pytest.mark.parametrize(("form", "subtype"), [("WAV", "PCM_24"), ("WAV", "IMA_ADPCM"), ("AIFF", "PCM_16")])
+@pytest.mark.parametrize(
+    ("form", "subtype"),
+    [("WAV", "PCM_24"), ("WAV", "IMA_ADPCM"), *((form, "PCM_16") for form in ("AIFF", "AU", "W64", "NIST"))],
+)
 def test_a_file_that_is_cut_short_is_named(tmp_path, form, subtype):
     whole = saved(voice(0, 6), form, subtype)
     with pytest.raises(InputError, match=r"is cut short: it states 6\.\d s and holds 3\.\d s"):
         rows(written(tmp_path / "a.wav", whole[: len(whole) // 2]))
+
+
+def test_an_ogg_file_that_breaks_off_is_named(tmp_path):
+    whole = saved(voice(0, 12), "OGG", "VORBIS")
+    with pytest.raises(InputError, match="is cut short"):
+        rows(written(tmp_path / "a.ogg", whole[: len(whole) // 2]))
+
+
+def test_a_format_that_cannot_be_sought_has_segments(tmp_path):
+    path = wav(tmp_path / "a.wav", voice(0, 20), subtype="GSM610")
+    np.testing.assert_array_equal(decoded(path, 17, 19), decoded(path)[17 * RATE : 19 * RATE])
 
 
 def test_tags_padding_and_unstated_sizes_are_ordinary(tmp_path):
@@ -59,6 +73,7 @@ def test_tags_padding_and_unstated_sizes_are_ordinary(tmp_path):
         "chunk": whole[:4] + struct.pack("<I", len(whole) + len(chunk) - 8) + whole[8:] + chunk,
         "tag": whole + b"ID3\4\0\0" + picture,
         "zeros": whole + bytes(100_000),
+        "filled": whole + b"\xff" * 20_000,
         "piped": whole[:4] + b"\xff" * 4 + whole[8:40] + b"\xff" * 4 + whole[44:],
     }
     expected = rows(written(tmp_path / "a.wav", whole))
@@ -66,11 +81,14 @@ def test_tags_padding_and_unstated_sizes_are_ordinary(tmp_path):
         np.testing.assert_array_equal(rows(written(tmp_path / f"{name}.wav", data)), expected)
 
 
-def test_much_damage_is_refused(tmp_path):
-    data = encode(tmp_path / "a.mp3", voice(0, 12), RATE, "libmp3lame").read_bytes()
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp3", "libmp3lame"), ("a.aac", "aac"), ("a.webm", "libopus")]
+)
+def test_much_damage_is_refused(tmp_path, name, codec):
+    data = encode(tmp_path / name, voice(0, 30, 48_000), 48_000, codec).read_bytes()
     third = len(data) // 3
-    with pytest.raises(InputError, match=r"is damaged: [34]\.\d s"):
-        rows(written(tmp_path / "b.mp3", data[:third] + bytes(third) + data[2 * third :]))
+    with pytest.raises(InputError, match=r"is damaged: (9|1\d)\.\d s"):
+        rows(written(tmp_path / name, data[:third] + bytes(third) + data[2 * third :]))
 
 
 def test_a_segment_of_a_chained_file_is_cut_from_the_whole(tmp_path):

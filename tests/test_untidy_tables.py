@@ -49,6 +49,17 @@ NO_FEATURES = [
     "site",
     "device",
     "levodopa_dose",
+    "ALS_FRS_R",
+    "totalscore",
+    "studyday",
+    "YBOCS",
+    "visitnum",
+    "motor",
+    "t",
+    "bulbar_subscore",
+    "fu_time",
+    "row_num",
+    "is_train",
     "BMI",
     "weight",
 ]
@@ -89,6 +100,16 @@ FEATURES = [
     "image_1",
     "e0",
     "z12",
+    "sentiment_score",
+    "ddk_repetition_rate",
+    "repetition_count",
+    "vocal_fold_contact",
+    "F0_peak_location",
+    "vocal_dose",
+    "AVQI_score",
+    "liwc_anxiety",
+    "T0",
+    "total_pause_time",
 ]
 
 
@@ -133,6 +154,20 @@ def test_the_label_in_disguise_is_named(column):
     assert "y" in from_frame(TABLE.assign(y=column), allow="y").feature_names
 
 
+def test_a_small_study_and_a_column_of_one_class():
+    assert "column 'y'" in refusal(from_frame, TABLE.assign(y=spoilt(IS_CASE, [3]))[:72])
+    y = np.where(IS_CASE & (np.arange(240) % 5 > 0), RANDOM.normal(size=240), np.nan)
+    assert "column 'y' is nearly always empty" in refusal(from_frame, TABLE.assign(y=y))
+
+
+def test_an_age_or_a_site_that_changes_between_visits_stays_a_covariate():
+    later = np.arange(240) % 2
+    covariates = from_frame(
+        TABLE.assign(age=30 + PERSON + later, site=2 * IS_CASE + later)
+    ).subjects.covariates
+    assert covariates["age"][:2] == ("30.5", "31.5") and covariates["site"][:2] == ("0 + 1", "2 + 3")
+
+
 def test_a_strong_measure_is_no_disguise():
     assert "f0" in from_frame(TABLE.assign(f0=3.5 * IS_CASE + RANDOM.normal(size=240))).feature_names
 
@@ -144,6 +179,7 @@ def test_a_strong_measure_is_no_disguise():
         (RANDOM.uniform(18, 90, 240), -8, True),
         (RANDOM.uniform(18, 90, 240), 999, True),
         (RANDOM.uniform(80, 300, 240), -1, True),
+        *((RANDOM.uniform(0, 2, 240), code, True) for code in (-99.9, 998, -97, 777, 999999, -32768)),
         (RANDOM.normal(0, 9, 240), -9, False),
         (RANDOM.uniform(18, 90, 240), 99, False),
         (RANDOM.integers(0, 3, 240), -1, False),
@@ -188,7 +224,20 @@ def test_a_forms_first_row_gives_class_and_covariates_and_no_features():
 
 
 @pytest.mark.parametrize(
-    "other", ["P7", "p007", "P-07", "P_07 ", "sp1.1-P07", "rev1-P07", "P07-noise", "Ṕ07"]
+    "other",
+    [
+        "P7",
+        "p007",
+        "P-07",
+        "P_07 ",
+        "sp1.1-P07",
+        "rev1-P07",
+        "P07-noise",
+        "P07_aug",
+        "#P07",
+        "P\u201307",
+        "Ṕ07",
+    ],
 )
 def test_one_person_under_two_spellings(other):
     frame = TABLE.copy()

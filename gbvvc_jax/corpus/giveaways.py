@@ -53,12 +53,16 @@ def nearly_separating(people: People, columns: Columns) -> dict[str, str]:
     """The label or a score of it may have a few wrong cells, or be recorded for one class only."""
     rows = slice(None, None, -(-len(people.subject) // MOST_LOOKED_AT))
     gaps = {name: np.isnan(x).astype(np.float32) for name, x in columns.items() if np.isnan(x).any()}
-    tests = {"separates class {!r} from the rest in all but a few rows": columns}
-    tests["is nearly always empty either in class {!r} or in the rest"] = gaps
+    # With several rows each, a subject is not nearly right by luck.
+    wrong = 0.1 * (len(people.subject) < 3 * len(people.subjects.ids))
+    nearly = _found(people, columns, _nearly_apart, wrong, rows)
+    one_sided = _found(
+        people, gaps, lambda low, high: high.mean() >= 0.9 and high.mean() - low.mean() > 0.5, wrong, rows
+    )
     return {
-        name: how.format(label)
-        for how, own in tests.items()
-        for name, label in _found(people, own, _nearly_apart, 0.1, rows)
+        name: f"separates class {label!r} from the rest in all but a few rows" for name, label in nearly
+    } | {
+        name: f"is nearly always empty either in class {label!r} or in the rest" for name, label in one_sided
     }
 
 

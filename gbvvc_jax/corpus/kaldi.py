@@ -35,7 +35,7 @@ def list_kaldi(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
     whole = {name: (f"{name} 0 -1", origin) for name, (_, origin) in audio.items()}
     segments = pairs("segments") if (folder / "segments").exists() else whole
     problems += [f"{at}: {name!r} has no audio" for name, (_, at) in speakers.items() if name not in segments]
-    own = [origin for utterance, (speaker, origin) in speakers.items() if speaker == utterance]
+    own = [origin for utterance, (speaker, origin) in speakers.items() if utterance in speaker]
     if labelled and 2 * len(own) > len(speakers) and not (data.one_recording_each or data.subject_pattern):
         problems.append(
             f"{own[0]}: utterances are their own speakers, as Kaldi has it where speakers are unknown, so "

@@ -79,7 +79,7 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     others = [
         name for name in sheet.table.column_names if name not in (column, *bounds, sheet.lookup(CHANNEL))
     ]
-    subjects = people.with_covariates(sheet, others)
+    subjects = people.with_covariates(sheet, others, ignored)
     row_at = {sheet.where(row): row for row in range(len(sheet))}
     rows = [row_at[recording.origin] for recording in recordings]
     columns = {name: tuple(sheet.text(name)[rows]) for name in others if name != people.subject_column}
@@ -171,22 +171,24 @@ def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: b
     kept: list[Recording] = []
     repeats = []
     for cuts in by_file.values():
-        running: dict[int, int] = {}  # subject -> position in `kept` of her segment that has not ended yet
+        # Subject and channel -> position in `kept` of the segment that has not ended yet.
+        running: dict[tuple[int, int | None], int] = {}
         for cut in sorted(cuts, key=lambda r: (r.start, _stop(r), r.subject, r.path)):
-            running = {subject: i for subject, i in running.items() if _stop(kept[i]) > cut.start}
+            whose = cut.subject, cut.channel
+            running = {whose: i for whose, i in running.items() if _stop(kept[i]) > cut.start}
             # Turns in a conversation may overlap a little.
             shared = [
-                kept[i] for s, i in running.items() if s != cut.subject and _mostly_shared(kept[i], cut)
+                kept[i] for (s, _), i in running.items() if s != cut.subject and _mostly_shared(kept[i], cut)
             ]
             if shared and refuse_shared:
                 where = shared[0].origin
                 sheet.problems.append(f"{cut.origin}: the same recording is under another subject at {where}")
-            elif cut.subject in running:
-                own = kept[running[cut.subject]]
-                kept[running[cut.subject]] = replace(own, end=max(own, cut, key=_stop).end)
+            elif whose in running:
+                own = kept[running[whose]]
+                kept[running[whose]] = replace(own, end=max(own, cut, key=_stop).end)
                 repeats.append(f"{cut.origin} with {own.origin}")
             else:
-                running[cut.subject] = len(kept)
+                running[whose] = len(kept)
                 kept.append(cut)
     if repeats:
         sheet.notes.append(f"Duplicate or overlapping audio of a subject, kept once: {listed(repeats, 5)}.")

@@ -1,5 +1,7 @@
 """Numbers that stand for "not recorded", as SPSS's users write -9 or -99."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,8 +9,9 @@ from gbvvc_jax.corpus.describe import label_key
 from gbvvc_jax.corpus.sheet import Sheet
 
 NONE = "none"
-_NEGATIVE = [-1, *(-int(digit * count) for digit in "789" for count in range(1, 6))]
-_POSITIVE = [99, 999, 9999, 99999, 888, 8888]
+# Nines, eights or sevens, the numbers just below nines, and the lowest of 16 bits.
+_CODE = re.compile(r"-([1789]|32768)|-?9+[6-9](\.9+)?|-(88+|77+)|888+|777+")
+_CLASS_CODE = re.compile(r"[789]|77|88")
 
 
 def missing_codes(text: str) -> tuple[str, ...]:
@@ -21,15 +24,18 @@ def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_lab
     if NONE in sheet.codes:
         return
     values = sheet.numbers(column) if values is None else values
-    codes = [*_NEGATIVE, *_POSITIVE, *[9] * is_label]
-    if np.fmin.reduce(values) not in codes and np.fmax.reduce(values) not in codes:
+
+    def is_code(value: float) -> bool:
+        return bool(_CODE.fullmatch(text := f"{value:.7g}") or (is_label and _CLASS_CODE.fullmatch(text)))
+
+    if not (is_code(np.fmin.reduce(values)) or is_code(np.fmax.reduce(values))):
         return
-    is_code = np.isin(values, codes)
-    others = np.unique(values[~is_code & np.isfinite(values)])
-    if len(others) < 2:  # such as classes coded -1 and 1
+    distinct = np.unique(values[np.isfinite(values)])
+    codes = [value for value in [*distinct[:5].tolist(), *distinct[5:][-5:].tolist()] if is_code(value)]
+    if len(others := np.setdiff1d(distinct, codes)) < 2:  # such as classes coded -1 and 1
         return
-    if found := [code for code in np.unique(values[is_code]).tolist() if _is_far(code, others)]:
-        listed = ",".join(f"{code:g}" for code in found)
+    if found := [code for code in codes if _is_far(code, others) or (is_label and code == -1)]:
+        listed = ",".join(f"{code:.7g}" for code in found)
         sheet.problems.append(
             f"{sheet.where(int(np.isin(values, found).argmax()))}: column {column!r} holds {listed}, far "
             f"outside its other values. If that means not recorded, set "

@@ -13,36 +13,47 @@ def _any_word(words: str) -> re.Pattern[str]:
 
 
 _SCALES = _any_word(
-    r"\w*updrs\w* severity hoehn yahr h_y h_and_y alsfrs\w* egsr? mmse moca cdr(_sb)? phq bdi ham_[ad] "
-    r"hamilton "
-    "hdrs madrs qids ymrs gad pcl caps panss bprs dass stai hads ces_d epds gds vhi grbas cape_v edss ados "
-    r"adas\w* nihss uhdrs sara wab pdq fog_q ledd npi symptoms? depression anxiety ptsd stage staging"
+    r"\w*(updrs|severity|alsfrs|mmse|moca|madrs|panss|ybocs)\w* hoehn yahr h_y h_and_y als_frs egsr? "
+    r"cdr(_sb)? "
+    r"phq bdi(ii)? bai ham_[ad] hamilton hdrs qids ymrs gad pcl[cms]? caps bprs dass stai hads ces_d epds "
+    r"gds vhi "
+    r"grbas cape_v edss ados adas\w* nihss uhdrs sara wab pdq fog_q ledd npi sdmt ace_(r|iii) psqi ess cgi "
+    r"gaf "
+    r"sans saps ^symptoms? ^depression ^anxiety ptsd stage staging (dysarthria|impairment|disability)_level "
+    r"^motor$ ^total$"
 )
-_JUDGED = _any_word("scores? rating grade questionnaire")
+_JUDGED = _any_word(r"\w*scores? rating grade questionnaire")
 _SPEECH = _any_word(
-    "jitter shimmer pitch mfcc hnr nhr cpps? formants? spectral energy loudness intensity phonation voicing "
-    "pauses? speaking articulation syllables? phones? phonemes? words? vowels? gop asr lm z pca? factor"
+    r"jitter shimmer pitch mfcc hnr nhr cpps? formants? spectral energy loudness intensity phonation voicing "
+    r"pauses? speaking articulation syllables? phones? phonemes? words? vowels? gop asr lm z(score)? pca? "
+    r"factor "
+    r"^f vocal glottal ddk avqi csid dsi nasalance semantic lexical sentiment arousal valence flesch "
+    r"acquisition"
 )
 _VISITS = _any_word(
-    "visits? sessions? wave follow_up time_point days? weeks? months? years? yrs? dates? dob since elapsed"
-    " (test|study|exam|assessment|clock|recording|disease|illness)_time (disease|illness)_duration"
-    " time_(from|after|to_diagnosis|in_study)"
+    r"visit\w* sessions? follow_up time_point (study_)?(days?|weeks?|months?|years?) yrs? dates? dob since "
+    r"elapsed "
+    r"^t$ ^wave$ ^redcap_event (test|study|exam|assessment|clock|recording|disease|illness|fu|baseline)_time "
+    r"(disease|illness)_dur\w* duration_of_(disease|illness) time_(from|after|baseline|to_diagnosis|in_study)"
 )
 _BOOKKEEPING = _any_word(
-    r"^redcap complete$ ids?$ uuid repeat repetition attempt batch fold split version$ order$ rater examiner "
-    r"^task(_(no|nr|number|code|type))?$ sampl(e|ing)_(rate|frequency) bit_(rate|depth) file_size channels$"
+    r"^redcap complete$ ids?$ ^fileid$ uuid version$ rater examiner ^is_(train|test) "
+    r"^(cv_)?(repeat|repetition|attempt|batch|fold|split|order|task|row)(_(no|nr|num|number|code|type))?$ "
+    r"sampl(e|ing)_(rate|frequency) bit_(rate|depth) file_size channels$"
 )
 # They may differ between the classes without following from the condition.
 _PLACES = _any_word(
-    r"sites? ^cent(re|er)$ (study|recording)_cent(re|er) hospital clinic ward location city country cohort "
+    r"sites? ^cent(re|er)(_(id|code|no|nr|num|number|name))?$ (study|recording)_cent(re|er) hospital clinic "
+    r"ward ^location$ (study|recording)_location city country cohort "
     "devices? mic(rophone)? recorder equipment room"
 )
 _TRAITS = _any_word("age edad sex gender")
 _PERSONAL = _any_word(
-    "education bmi ^(body_)?(height|weight)(_(cm|m|kg))?$ smok(er|ing) medications? dose dosage levodopa"
+    "education bmi ^(body_)?(height|weight)(_(cm|m|kg))?$ smok(er|ing) medications? dose dosage levodopa "
+    "^dx$ ^(diagnosis|label|class|group)_code$"
 )
 _SUBTYPES = _any_word(
-    r"sub_(type|group|class) phenotype variant diagnos\w+ dx pathology disorder (a?etiolog)y onset"
+    r"sub_(type|group|class) phenotype variant diagnos\w+ dx pathology disorder a?etiology onset lesion"
 )
 _WHOLE_NAMES = {
     ROW_NUMBER: r"unnamed|index(level)?|idx|#|no|nr|id|rownames?"
@@ -88,10 +99,10 @@ def why_not_a_feature(name: str) -> str | None:
         return why
     if is_scale(name):
         return SCALE
-    if re.search(r"___\w+$", name) or _BOOKKEEPING.search(said):  # REDCap names its tick boxes so
-        return BOOKKEEPING
-    if _SPEECH.search(said):
-        return None
-    if _TRAITS.search(said) or _PERSONAL.search(said) or is_place(name):
+    is_speech = _SPEECH.search(said)
+    if not is_speech and (_TRAITS.search(said) or _PERSONAL.search(said) or is_place(name)):
         return COVARIATE
-    return VISIT if _VISITS.search(said) else None
+    if not is_speech and _VISITS.search(said) and not re.fullmatch(r"t\W?\d+", joined):
+        return VISIT
+    is_tick_box = re.search(r"___\w+$", name)  # as REDCap names them
+    return BOOKKEEPING if is_tick_box or _BOOKKEEPING.search(said) else None

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -16,13 +16,14 @@ from gbvvc_jax.corpus.checks import class_problems, subject_count_problems
 from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.missing import check_codes, missing_codes
-from gbvvc_jax.corpus.names import LABEL
+from gbvvc_jax.corpus.names import LABEL, is_cause, is_place
 from gbvvc_jax.corpus.sheet import PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
 
-# What Kaldi's recipes put around the ID of a speaker's altered copy.
-_ALTERED = re.compile(r"^((sp[01]\.\d+|rev\d+)[-_])+|([-_](reverb|noise|music|babble|sp[01]\.\d+))+$")
+# What Kaldi's recipes and their like put around the ID of a speaker's altered copy.
+_ALTERATION = r"(?:sp(?:eed)?[01]\.\d+|rev\d+|reverb|nois[ey]|music|babble|aug(?:mented)?\d*|copy)"
+_ALTERED = re.compile(rf"^({_ALTERATION}[-_])+|([-_]{_ALTERATION})+$")
 _VARIES = (
     "The outcome varies within a person, and a study needs one class for each: correct the label, or keep "
     "each person's rows of one class"
@@ -41,7 +42,7 @@ class People(NamedTuple):
         None  # `subject`, but also of rows that are left out for having no features
     )
 
-    def with_covariates(self, sheet: Sheet, columns: Iterable[str]) -> Subjects:
+    def with_covariates(self, sheet: Sheet, columns: Iterable[str], ignored: Container[str]) -> Subjects:
         """The subjects, with those of the columns that hold one value for each."""
         ids = np.array([*self.subjects.ids, ""], object)[self.subject if self.owner is None else self.owner]
         others = [name for name in columns if name not in (self.subject_column, self.label_column)]
@@ -49,7 +50,8 @@ class People(NamedTuple):
             others = [name for name in others if name.split("___")[0] != self.label_column.split("___")[0]]
         own = _covariates(sheet, ids, self.subjects.ids, others)
         for name in own if any(self.subjects.labels) else ():
-            check_codes(sheet, name)
+            if name not in ignored:
+                check_codes(sheet, name)
         return replace(self.subjects, covariates={**own, **self.subjects.covariates})
 
 
@@ -244,9 +246,12 @@ def _identity(subject: str) -> tuple[str, ...]:
     plain = "".join(
         c for c in unicodedata.normalize("NFKD", subject.casefold()) if not "\u0300" <= c <= "\u036f"
     )
-    plain = _ALTERED.sub("", re.sub(r"^(\d+)[.,]0+$", r"\1", plain))
+    plain = _ALTERED.sub("", re.sub(r"^(\d+)[.,]0+$", r"\1", plain)).removeprefix("sub-")
     parts = re.findall(r"\d+|\D+", plain)
-    bare = (part.lstrip("0") or "0" if part.isdecimal() else re.sub(r"[-_.\s]", "", part) for part in parts)
+    bare = (
+        part.lstrip("0") or "0" if part.isdecimal() else re.sub(r"[-_.\s#'\u200b-\u2015\ufeff]", "", part)
+        for part in parts
+    )
     return tuple(filter(None, bare)) or (subject,)
 
 
@@ -271,10 +276,25 @@ def lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -
     ]
 
 
+def _summed_up(sheet: Sheet, column: str, ids: Texts, known: tuple[str, ...]) -> tuple[str, ...]:
+    """An age or a site may change between visits and still confound: a subject's mean, or all its names."""
+    numbers, own = sheet.numbers(column), {subject: set[Any]() for subject in known}
+    is_number = not is_place(column) and np.isfinite(numbers).any()
+    for subject, value in set(
+        zip(ids, numbers if is_number else map(label_key, sheet.recorded(column)), strict=True)
+    ):
+        if subject in own and (np.isfinite(value) if is_number else value):
+            own[subject].add(value)
+    return tuple(
+        f"{np.mean(sorted(each)):g}" if each and is_number else " + ".join(sorted(each))
+        for each in own.values()
+    )
+
+
 def _covariates(
     sheet: Sheet, ids: Texts, known: tuple[str, ...], columns: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
-    """The columns that hold one value per subject, each value in one spelling."""
+    """The columns that hold one value per subject, each value in one spelling, and the usual confounds."""
     covariates, people, unused = {}, set(known), []
     for column in columns:
         pairs = set(zip(ids, sheet.recorded(column), strict=True))
@@ -284,6 +304,8 @@ def _covariates(
             cells = sorted({cell for _, cell in given}, reverse=True)
             spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
             covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
+        elif values and is_cause(column):
+            covariates[column] = _summed_up(sheet, column, ids, known)
         else:
             unused.append(column)
     if unused:

@@ -27,7 +27,10 @@ TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
 
 MOST_ALIKE = 50
 # As R, pandas, SPSS and Praat write it, and a spreadsheet's errors in any language.
-_MISSING = re.compile(r"|n/?a|<na>|na[nt]|null|\?|\.|--undefined--|#n/?[adv]|#[^\s\d#]\S*[!?]", re.IGNORECASE)
+_MISSING = re.compile(
+    r"|n/?a|<na>|na[nt]|null|\?|\.|--undefined--|unknown|missing|n\.[ad]\.|#n/?[adv]|#[^\s\d#]\S*[!?]",
+    re.IGNORECASE,
+)
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".sph", ".nist", ".au", ".snd"),
     *(".caf", ".w64", ".rf64", ".voc", ".mp3", ".m4a", ".mp4", ".mov", ".3gp", ".3gpp", ".3ga", ".aac"),
@@ -131,6 +134,10 @@ class Sheet:
     def text(self, column: str, tidy: Callable[[str], str] = clean) -> Texts:
         coded = self.table[column].cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
         return np.array([tidy(cell) for cell in coded.dictionary.to_pylist()], object)[coded.indices]
+
+    def kinds(self, column: str) -> NDArray[np.int32]:
+        """A number for each row, which rows with the same cell share."""
+        return self.table[column].combine_chunks().dictionary_encode("encode").indices.to_numpy()
 
     def recorded(self, column: str) -> Texts:
         """`text`, but empty where a cell says that nothing was recorded."""

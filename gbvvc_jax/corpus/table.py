@@ -21,6 +21,7 @@ from gbvvc_jax.errors import InputError, refuse
 
 _DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 _PAPER = {key(f"{kind} {name}"): f"{kind} {name}" for kind in ("Mean", "Std") for name in _DESCRIPTORS}
+_IGNORED = "in data.ignore"
 
 Columns = dict[str, NDArray[np.float32]]
 
@@ -63,9 +64,8 @@ def read_table(
     moment, is_whole = _moments(sheet, time, people.subject >= 0)
     take = None if takes is None else numbered(takes)[1]
     rows, number = distinct_rows(sheet, features, names, people.subject, take, moment, labelled)
-    subjects = people.with_covariates(
-        sheet, [n for n in others if others[n] not in (kinds.ROW_NUMBER, kinds.TIME)]
-    )
+    facts = [name for name, why in others.items() if why not in (kinds.ROW_NUMBER, kinds.TIME)]
+    subjects = people.with_covariates(sheet, facts, [name for name in facts if others[name] == _IGNORED])
     refuse(sheet.problems)
     features = np.ascontiguousarray(features[rows])
     if count := int(np.isnan(features).sum()):
@@ -146,7 +146,7 @@ def choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> t
     for name in sheet.table.column_names:
         if name in taken:
             continue
-        why = "in data.ignore" if name in ignored else "data.severity" if name == severity else None
+        why = _IGNORED if name in ignored else "data.severity" if name == severity else None
         if not why and name not in allowed:
             why = kinds.why_not_a_feature(name)
         values = None if why else sheet.numbers(name)
@@ -215,9 +215,10 @@ def _leave_out_giveaways(
     if sheet.problems:
         return
     groups = [("subject", people.subject.astype(np.intp))]
-    for name in (name for name, why in others.items() if why == kinds.VISIT):
-        visits = people.subject * np.int64(len(sheet)) + numbered(sheet.text(name))[1]
-        groups.append(("visit", np.unique(visits, return_inverse=True)[1]))
+    for name in (name for name, why in others.items() if why in (kinds.VISIT, kinds.TIME)):
+        visits = people.subject * np.int64(len(sheet)) + sheet.kinds(name)
+        distinct, visit = np.unique(visits, return_inverse=True)
+        groups += [("visit", visit)] * (len(distinct) < len(visit))
     for unit, group in groups:
         for name in giveaways.steady(columns, group):
             if name not in allowed:

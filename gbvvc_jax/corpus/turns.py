@@ -12,14 +12,19 @@ from gbvvc_jax.corpus.people import People
 from gbvvc_jax.corpus.sheet import Sheet, key
 from gbvvc_jax.errors import InputError
 
-_WHO = re.compile(r"(speaker|spk|talker)(id|label|name|role|type)?|role|who|tier")
+_WHO = re.compile(r"(speaker|spk|talker)(id|label|name|role|type)?|role|who|tier|isinterviewer")
+_PERHAPS_WHO = re.compile(r"speaker|role|turn|talker|party|source")
+_INTERVIEWER = r"^\s*(interviewer|examiner|investigator|inv|clinician|therapist)\s*$"
 _FIRST_BYTES = 2**16
 
 
 def check_turns(sheet: Sheet, people: People, ignored: Collection[str]) -> None:
     """Add a problem if a column of speakers takes several values within one subject."""
     for spelt, column in sheet.columns.items():
-        if _WHO.fullmatch(spelt) and column != people.subject_column and column not in ignored:
+        is_who = _WHO.fullmatch(spelt) or (
+            _PERHAPS_WHO.search(spelt) and sheet.matches(column, _INTERVIEWER).any()
+        )
+        if is_who and column != people.subject_column and column not in ignored:
             cells, first = sheet.recorded(column), dict[int, int]()
             for row in np.flatnonzero((cells != "") & (people.subject >= 0)).tolist():
                 other = first.setdefault(people.subject[row], row)

@@ -58,7 +58,11 @@ def covariates(corpus: Corpus, consequences: Collection[str]) -> list[Covariate]
     given = []
     for name, cells in corpus.subjects.covariates.items():
         text, numbers = np.array(cells), parse_numbers(cells)
-        is_number = np.isfinite(numbers).sum() >= 0.8 * (text != "").sum()  # the rest is like "unknown"
+        is_number = np.isfinite(numbers).sum() >= 0.8 * (text != "").sum()  # the rest is like "not asked"
+        is_number |= (
+            len({*text[np.isnan(numbers)]} - {""}) <= 2
+            and len({*numbers[np.isfinite(numbers)]}) > MOST_LEVELS
+        )
         if is_number and not (names.is_place(name) and not np.nansum(numbers % 1)):
             covariate = Covariate(name, np.where(np.isnan(numbers), "", text), numbers)
         else:
@@ -93,7 +97,7 @@ def _why_left_out(covariate: Covariate, subjects: Subjects) -> str:
         return "not recorded in every class"
     if covariate.numbers is None and not covariate.groups():
         return "different for every subject"
-    if names.is_cause(covariate.name):
+    if names.is_cause(covariate.name) and not (names.is_subtype(covariate.name) and len(fewest) == 1):
         return ""
     if covariate.numbers is not None and names.is_scale(covariate.name):
         return "named like a clinical scale"

@@ -60,8 +60,11 @@ decode = Decoding
 def _read(file: soundfile.SoundFile, start: int, stop: int) -> Iterator[Samples]:  # [channels, samples]
     try:
         with file:
-            if start:
+            if start and soundfile.SoundFile.seekable(file):
                 file.seek(min(start, file.frames))
+            else:  # such as GSM
+                for position in range(0, start, BLOCK):
+                    file.read(min(BLOCK, start - position), "int16")
             stop = min(stop, file.frames)
             # NumPy scales 16-bit samples several times faster than libsndfile, to the same values.
             dtype, scale = ("int16", 2**-15) if file.subtype == "PCM_16" else ("float32", 1)

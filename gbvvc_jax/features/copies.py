@@ -6,6 +6,7 @@ are coherent over half of the shorter recording, which two people's never are.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.types import Recording
+from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import audio
 from gbvvc_jax.features.audio import RATE, Samples
 
@@ -159,8 +161,9 @@ def _excerpt(heard: Heard, start: float, end: float) -> Samples:
     if first < last:
         cut = replace(recording, start=recording.start + first, end=recording.start + last)
         inside = samples[round((first - start) * RATE) :]
-        decoded = np.concatenate([samples[:0], *audio.blocks(cut)])[: len(inside)]
-        inside[: len(decoded)] = decoded
+        with suppress(InputError):  # a damaged stretch shows nothing
+            decoded = np.concatenate([samples[:0], *audio.blocks(cut)])[: len(inside)]
+            inside[: len(decoded)] = decoded
     return samples
 
 

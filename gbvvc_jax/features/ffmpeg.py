@@ -64,8 +64,10 @@ def survey(path: Path) -> Survey:
     with _open(path) as (container, stream):
         clock, form, rate = _Clock(stream), container.format.name, stream.codec_context.sample_rate
         channels, aac_rates = stream.codec_context.layout.nb_channels, set()
+        size = 0
         for packet in container.demux(stream):
             clock.start_of(packet)
+            size += packet.size
             if form == "aac" and packet.size > 2:
                 aac_rates.add(memoryview(packet)[2] & 0x3C)
         stated = (stream.duration or 0) * clock.tick
@@ -73,10 +75,13 @@ def survey(path: Path) -> Survey:
             stated = (container.duration or 0) / 1e6 - (stream.start_time or 0) * clock.tick
         if form in _BARE and stated * (stream.codec_context.bit_rate or 0) / 8 < 1.02 * container.size:
             stated = 0
+        # FFmpeg passes over damage in AAC without a trace. Decoding then falls short of this length.
+        is_thinned = form == "aac" and len(container.streams) == 1 and container.size - size > _LARGEST_FRAME
+        seconds = clock.end * (container.size / max(size, 1) if is_thinned else 1)
     if len(aac_rates) > 1:  # FFmpeg times every packet by the first one's rate
         samples = sum(piece.shape[1] for piece in decode(path, rate, 0, 2**62, False, lambda _: None))
         return Survey(samples / rate, rate, channels, 0, False, False)
-    return Survey(clock.end, rate, channels, stated, not clock.restarts, "mp4" in form)
+    return Survey(seconds, rate, channels, stated, not clock.restarts, "mp4" in form)
 
 
 def decode(
@@ -89,17 +94,19 @@ def decode(
                 (stream.start_time or 0) + int((start / rate - 1) / stream.time_base), stream=stream
             )
         clock, is_bare, converter = _Clock(stream), container.format.name in _BARE, _Converter(stream, rate)
-        position = 0
+        position, read_to, is_alone = 0, math.inf, len(container.streams) == 1
         for packet in container.demux(stream):
             began = round(clock.start_of(packet) * rate)
             try:
                 frames, lost = packet.decode(), 0.0
             except av.InvalidDataError:
                 frames, lost = [], (packet.duration or 0) * clock.tick
+            # Where bytes were overwritten, FFmpeg hands them on as one packet, or passes over them.
+            skipped, read_to = (packet.pos or 0) - read_to, (packet.pos or math.inf) + packet.size
             if is_bare and packet.size > _LARGEST_FRAME and b"ID3" not in bytes(packet):
-                lost = (
-                    8 * packet.size / (stream.codec_context.bit_rate or math.inf)
-                )  # whole frames were overwritten
+                lost = 8 * packet.size / (stream.codec_context.bit_rate or math.inf)
+            elif is_alone and skipped > _LARGEST_FRAME and began - position > JUMP * rate and not seeking:
+                lost = (began - position) / rate
             if seeking:
                 if not frames:
                     continue

@@ -22,6 +22,7 @@ _WIDTHS = {"PCM_S8": 1, "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24"
 _WIDTHS |= {"FLOAT": 4, "DOUBLE": 8}
 _CHUNKED = {b"RIFF": "<", b"RF64": "<", b"RIFX": ">", b"FORM": ">"}  # WAV and AIFF, with their byte orders
 _UNSTATED = 0x7F00_0000  # programs that write to a pipe state a size from here up
+_COPY_AGAIN = "Copy it again from its source or, if no more was recorded, save it anew with an audio editor"
 _JOINED = "is several files joined end to end: list the parts, or join them with an audio editor"
 
 
@@ -65,6 +66,7 @@ def _read_header(path: Path, _stamp: str) -> Header:
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             header = _by_soundfile(path, data) or _by_ffmpeg(path, data)
             _check_chunks(data, header)
+            _check_last_page(data, header)
             return header
 
 
@@ -76,11 +78,20 @@ def _by_soundfile(path: Path, data: mmap.mmap) -> Header | None:
         with open_soundfile(path) as file:
             frames, rate, channels, subtype = file.frames, file.samplerate, file.channels, file.subtype
             is_compressed, is_mp3 = file.format in ("FLAC", "OGG"), file.format == "MP3"
+            log = file.extra_info
     except soundfile.LibsndfileError:
         return None
     if is_mp3 or frames >= ENDLESS or (is_compressed and _starts_again(data)):
         return None
     if not is_compressed and subtype in _WIDTHS and data[:4] not in _CHUNKED:
+        # libsndfile shortens a stated size to what is there, and says so only in its log. SPHERE's is text.
+        sizes = [
+            int(a) / max(int(b), 1)
+            for a, b in re.findall(r"(\d+) \(should be (\d+)\)", log)
+            if int(a) < _UNSTATED
+        ]
+        sizes += [int(count) / max(frames, 1) for count in re.findall(rb"sample_count -i (\d+)", data[:1024])]
+        _check_length(frames / rate, frames / rate * max(sizes, default=0))
         _check_rest(data, frames * channels * _WIDTHS[subtype], frames / rate)
     return Header(frames / rate, rate, channels)
 
@@ -102,10 +113,7 @@ def _starts_again(data: mmap.mmap) -> bool:
 
 def _check_length(seconds: float, stated: float) -> None:
     if stated > seconds + SLACK and seconds >= 1:  # a shorter one is listed as dropped anyway
-        raise InputError(
-            f"is cut short: it states {stated:.1f} s and holds {seconds:.1f} s. Copy it again from its "
-            "source or, if no more was recorded, save it anew with an audio editor"
-        )
+        raise InputError(f"is cut short: it states {stated:.1f} s and holds {seconds:.1f} s. {_COPY_AGAIN}")
 
 
 def _check_chunks(data: mmap.mmap, header: Header) -> None:
@@ -126,15 +134,25 @@ def _check_chunks(data: mmap.mmap, header: Header) -> None:
             used = size = room if not size and header.seconds else size
         elif size > room:
             break
-        at += 8 + size + size % 2
+        at += 8 + size
+        at += size % 2 and not data[at : at + 1].isalpha()  # some programs leave out the byte of padding
     if data[at : at + 4] == data[:4]:
         raise InputError(_JOINED)
     if data[at : at + 3] not in (b"ID3", b"APE"):
         _check_rest(data, at, header.seconds)
 
 
+def _check_last_page(data: mmap.mmap, header: Header) -> None:
+    """An Ogg file states no length, but each of its pages does."""
+    if data[:4] == b"OggS" and header.seconds >= 1:
+        at = data.rfind(b"OggS\0") + 27
+        sizes = data[at : at + data[at - 1]] if at <= len(data) else b""
+        if at + len(sizes) + sum(sizes) > len(data):
+            raise InputError(f"is cut short: it breaks off after {header.seconds:.1f} s. {_COPY_AGAIN}")
+
+
 def _check_rest(data: mmap.mmap, explained: int, seconds: float) -> None:
-    if len(data) - explained > SPARE_BYTES and data[explained:].strip(b"\0"):
+    if len(data) - explained > SPARE_BYTES and data[explained:].strip(data[-1:]):
         raise InputError(
             f"has a wrong header: it states {seconds:.1f} s, and leaves out {1 - explained / len(data):.0%} "
             f"of the file. For a WAV file, `ffmpeg -ignore_length 1 -i OLD.wav NEW.wav` repairs it"

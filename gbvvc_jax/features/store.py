@@ -68,12 +68,12 @@ def why_to_keep(
         )
     if 2 * len(stored.named_recordings() - source.named_recordings()) > len(stored.recording_names):
         return "holds mostly other recordings"
-    if (
-        any(stored.subjects.labels)
-        and not relabel
-        and stored.read_with.get("label") != source.read_with.get("label")
-    ):
-        return "was made with another data.label"
+    classes = [{*each.subjects.labels} - {""} for each in (stored, source)]
+    is_relabelled = (
+        stored.read_with.get("label") != source.read_with.get("label") or not classes[0] & classes[1]
+    )
+    if classes[0] and is_relabelled and not relabel:
+        return "has other classes, or another data.label"
     return ""
 
 
