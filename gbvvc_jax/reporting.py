@@ -182,7 +182,7 @@ class _Run:
         saved = self.workdir.saved()
         shown, usual = settings(saved["config"], self.public), settings({}, self.public)
         rows = [[name, value, usual.get(name)] for name, value in shown.items()]
-        header = ("Field", "Value", "Default")
+        header = ("Field", "Value", "In the paper's model")
         if changed := [row for row in rows if row[1] != row[2]]:
             yield Table("config_changes", "Where the run differs from the paper's model", header, changed)
         yield Table("config", "Every field", header, rows, folded=True)

@@ -76,8 +76,9 @@ def survey(path: Path) -> Survey:
         if form in _BARE and stated * (stream.codec_context.bit_rate or 0) / 8 < 1.02 * container.size:
             stated = 0
         # FFmpeg passes over damage in AAC without a trace. Decoding then falls short of this length.
-        is_thinned = form == "aac" and len(container.streams) == 1 and container.size - size > _LARGEST_FRAME
-        seconds = clock.end * (container.size / max(size, 1) if is_thinned else 1)
+        is_checked = form == "aac" and len(container.streams) == 1
+        filled = len(path.read_bytes().rstrip(b"\0").partition(b"APETAGEX")[0]) if is_checked else 0
+        seconds = clock.end * (filled / max(size, 1) if filled - size > _LARGEST_FRAME else 1)
     if len(aac_rates) > 1:  # FFmpeg times every packet by the first one's rate
         samples = sum(piece.shape[1] for piece in decode(path, rate, 0, 2**62, False, lambda _: None))
         return Survey(samples / rate, rate, channels, 0, False, False)
