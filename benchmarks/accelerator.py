@@ -21,16 +21,16 @@ from gbvvc_jax.training.phases import protocol
 from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
-TOLERANCE = 0.01
+# Training is chaotic: over a whole epoch, one last bit of the input moves DAM's probabilities by 0.4.
+STEPS, TOLERANCE = 50, 1e-4
 
 
 def disagreement(corpus: Corpus, precision: str) -> float:
-    """The largest gap in held-out probabilities after an epoch a phase: vmapped here, alone on the CPU."""
+    """The largest gap in held-out probabilities after a few steps: vmapped here, alone on the CPU."""
     results = []
     for devices, width in ((jax.local_devices()[:1], 2), (jax.local_devices(backend="cpu")[:1], 1)):
-        config = load_config(
-            "final", {"train.epochs": 1, "runtime.width": width, "train.precision": precision}
-        )
+        brief = {"train.epochs": 1, "train.most_steps": STEPS}
+        config = load_config("final", {**brief, "runtime.width": width, "train.precision": precision})
         phases = {name: protocol(config)[name] for name in ("icm", "ism", "dam")}
         with Trainer(RunTable(corpus, config), phases, 2, devices) as trainer:
             records = [each.record for each in trainer.train([0, 1]).values()]
