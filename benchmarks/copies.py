@@ -34,11 +34,11 @@ KINDS = {
 
 
 def hear(recording: Recording) -> copies.Heard:
-    blocks = list(audio.blocks(recording))
-    marks = [copies.marks_of(block, n * audio.BLOCK / audio.RATE) for n, block in enumerate(blocks)]
-    return copies.Heard(
-        recording, sum(map(len, blocks)) / audio.RATE, np.concatenate([np.empty(0, copies.MARK), *marks])
-    )
+    marker, seconds = copies.Marker(), 0.0
+    for block in audio.blocks(recording):
+        marker.add(0, block, seconds)
+        seconds += len(block) / audio.RATE
+    return copies.Heard(recording, seconds, marker.marks(0))
 
 
 def write_copy(original: Recording, kind: str, stem: Path, random: np.random.Generator) -> Path:

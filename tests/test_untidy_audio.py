@@ -201,9 +201,24 @@ def test_a_shared_prompt_or_hum_makes_no_copy(tmp_path, speech):
     assert len(extract(listing(**people), PAPER, None).subjects.ids) == 5
 
 
+def marks_together(*sounds):
+    marker = copies.Marker()
+    for number, sound in enumerate(sounds):
+        marker.add(number, sound, 0)
+    return [marker.marks(number) for number in range(len(sounds))]
+
+
+def test_a_recordings_marks_do_not_depend_on_its_neighbours(speech):
+    sounds = [speech[0][: 3 * RATE], 0 * speech[1], speech[1][:100], speech[1][RATE:] / 1000, speech[2]]
+    together = marks_together(*sounds)
+    assert [len(own) > 0 for own in together] == [True, False, False, True, True]
+    for sound, own in zip(sounds, together, strict=True):
+        np.testing.assert_array_equal(own["time"], marks_together(sound)[0]["time"])
+
+
 def test_the_pairs_that_are_decoded_grow_no_faster_than_the_corpus(monkeypatch, speech):
     """Even if every recording's marks are those of every other."""
-    tried, marks = [], copies.marks_of(speech[0][: 3 * RATE], 0)
+    tried, marks = [], marks_together(speech[0][: 3 * RATE])[0]
     monkeypatch.setattr(copies, "_is_copy", lambda *pair: tried.append(pair))
     everyone = listing(**{f"s{n}": [Path(f"{n}.wav")] for n in range(500)})
     assert not [

@@ -5,6 +5,7 @@ similar ones together in about linear time. That only suggests pairs: a pair is 
 are coherent over half of the shorter recording, which two people's never are.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.types import Recording
@@ -22,7 +24,7 @@ from gbvvc_jax.features.audio import RATE, Samples
 
 LOW_RATE = RATE // 4  # every codec keeps what lies below 2 kHz
 TICK = 16  # samples at that rate: 4 ms
-APART = 64  # ticks within which a moment is the loudest
+APART, FAR_APART = 64, 96  # ticks within which a moment is the loudest; a whole block has marks to spare
 QUIETEST = 0.01  # of a block's highest energy
 FRAME, FRAMES, BINS = 256, 6, slice(8, 89)  # 0.38 s, from 125 to 1,400 Hz
 BITS = 256
@@ -49,33 +51,65 @@ class Heard(NamedTuple):
     marks: Marks
 
 
-def marks_of(block: Samples, start: float) -> Marks:
-    """The loud moments of a block that begins `start` seconds into its recording."""
-    ticks, margin = len(block) // (4 * TICK), FRAME * FRAMES // 2
-    if ticks <= len(_SMOOTHING):
-        return np.empty(0, MARK)
-    summed = (block[: ticks * 4 * TICK].reshape(-1, 32) @ _FOURS).ravel()
-    low = np.zeros(ticks * TICK + 2 * margin, np.float32)
-    np.subtract(summed[1:], summed[:-1], out=low[margin + 1 : -margin])  # without rumble or an offset
-    cut = low[margin:-margin].reshape(ticks, TICK)
-    energy = np.convolve(np.square(cut) @ _ONES, _SMOOTHING, "same")
-    peaks = np.flatnonzero((energy[1:-1] > energy[:-2]) & (energy[1:-1] >= energy[2:])) + 1
-    peaks = peaks[energy[peaks] > QUIETEST * energy.max()]
-    apart = APART * (1.5 if len(block) == audio.BLOCK else 1)  # a long recording has marks to spare
-    louder = (np.abs(peaks[:, None] - peaks[None]) < apart) & (energy[peaks][:, None] < energy[peaks][None])
-    peaks = peaks[~louder.any(1)]
+class Marker:
+    """Marks the blocks of some recordings, several at a time: the calls cost more than their arithmetic."""
 
-    around = np.ndarray((ticks, FRAMES, FRAME), low.dtype, low, strides=(4 * TICK, 4 * FRAME, 4))
-    frames = around[peaks] * _TAPER
+    def __init__(self) -> None:
+        self._waiting: list[tuple[int, Samples, float]] = []
+        self._found: dict[int, list[Marks]] = defaultdict(list)
+
+    def add(self, recording: int, block: Samples, start: float) -> None:
+        """A block that begins `start` seconds into its recording."""
+        if len(block) // (4 * TICK) > len(_SMOOTHING):
+            self._waiting.append((recording, block, start))
+        if sum(len(block) for _, block, _ in self._waiting) >= 4 * audio.BLOCK:
+            self._mark_waiting()
+
+    def marks(self, recording: int) -> Marks:
+        self._mark_waiting()
+        found = self._found[recording]
+        return found[0] if len(found) == 1 else np.concatenate([np.empty(0, MARK), *found])
+
+    @np.errstate(all="ignore")  # samples that are not finite are refused later
+    def _mark_waiting(self) -> None:
+        if self._waiting:
+            recordings, blocks, starts = zip(*self._waiting, strict=True)
+            for recording, marks in zip(recordings, _marks_of(blocks, starts), strict=True):
+                self._found[recording].append(marks)
+            self._waiting.clear()
+
+
+def _marks_of(blocks: Sequence[Samples], starts: Sequence[float]) -> list[Marks]:
+    """The loud moments of each block. The blocks lie in one signal, too far apart to affect each other."""
+    lengths = np.array([len(block) for block in blocks])
+    ticks = lengths // (4 * TICK)
+    firsts = np.cumsum(ticks + FAR_APART) - ticks
+    low = np.zeros((firsts[-1] + ticks[-1] + FAR_APART) * TICK, np.float32)
+    for block, first, count in zip(blocks, TICK * firsts, TICK * ticks, strict=True):
+        summed = (block[: 4 * count].reshape(-1, 32) @ _FOURS).ravel()
+        np.subtract(summed[1:], summed[:-1], out=low[first + 1 : first + count])  # no rumble or offset
+    energy = np.convolve(np.square(low.reshape(-1, TICK)) @ _ONES, _SMOOTHING, "same")
+    peaks = np.flatnonzero((energy[1:-1] > energy[:-2]) & (energy[1:-1] >= energy[2:])) + 1
+    borders = firsts - FAR_APART // 2
+    source = np.searchsorted(borders, peaks) - 1
+    is_loud = energy[peaks] > QUIETEST * np.maximum.reduceat(energy, borders)[source]
+    peaks, source = peaks[is_loud], source[is_loud]
+    apart = np.where(lengths == audio.BLOCK, FAR_APART, APART)[source]
+    neighbours = np.searchsorted(peaks, np.column_stack([peaks - apart + 1, peaks + apart]).ravel())
+    is_loudest = energy[peaks] == np.maximum.reduceat(np.append(energy[peaks], 0), neighbours)[::2]
+    peaks, source = peaks[is_loudest], source[is_loudest]
+
+    around = sliding_window_view(low, FRAMES * FRAME)[peaks * TICK - FRAMES * FRAME // 2]
+    frames = around.reshape(-1, FRAMES, FRAME) * _TAPER
     spectra = np.sqrt(np.abs(scipy.fft.rfft(frames)[:, :, BINS]))
     detail = spectra[:, :, 1:] - spectra[:, :, :-1]
     detail -= 0.6 / FRAMES * detail.sum(1, keepdims=True)  # two people can hold one pitch
     marks = np.empty(len(peaks), MARK)
-    marks["time"] = start + peaks * (TICK / LOW_RATE)
+    marks["time"] = np.array(starts)[source] + (peaks - firsts[source]) * (TICK / LOW_RATE)
     # The signs of random projections, which a Fourier transform makes at little cost.
     projected = scipy.fft.rfft(detail.reshape(-1, _SIGNS.size) * _SIGNS)[:, 1 : 1 + BITS // 2]
     marks["bits"] = np.packbits(projected.view(np.float32) > 0, axis=1).view(np.uint64)
-    return marks
+    return np.split(marks, np.searchsorted(source, range(1, len(blocks))))
 
 
 def find_copies(heard: Sequence[Heard], owners: Sequence[int]) -> Iterator[tuple[int, int]]:

@@ -149,7 +149,9 @@ def _open_array(path: Path, **options: Any) -> Any:
 def _write_array(path: Path, array: np.ndarray) -> None:
     chunk_shape = np.maximum([min(len(array), CHUNK_ROWS), *array.shape[1:]], 1).tolist()
     grid = {"name": "regular", "configuration": {"chunk_shape": chunk_shape}}
-    metadata = {"shape": array.shape, "data_type": array.dtype.name, "chunk_grid": grid}
+    # Left to itself, tensorstore may cut a chunk into one piece for each row.
+    codecs = [{"name": "bytes", "configuration": {"endian": "little"}}]
+    metadata = {"shape": array.shape, "data_type": array.dtype.name, "chunk_grid": grid, "codecs": codecs}
     try:
         _open_array(path, create=True, metadata=metadata).write(array).result()
     except ValueError as error:  # how tensorstore reports a full disk

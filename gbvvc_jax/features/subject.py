@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from threading import Event
 from types import ModuleType
@@ -17,7 +18,7 @@ from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features import audio
 from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.copies import MARK, Marks, marks_of
+from gbvvc_jax.features.copies import MARK, Marker, Marks
 from gbvvc_jax.features.inventory import Inventory, file_problem, header_problem, length
 from gbvvc_jax.features.silence import digital_silence, spoilt_seconds
 
@@ -77,10 +78,15 @@ class Extractor:
         """An outcome per recording, and the subject's rows unless the corpus will be refused."""
         lengths = [length(recording, self.inventory) for recording in recordings]
         hold = sum(lengths) <= HELD_SECONDS
-        heard = self._in_batches(
-            lambda batch: [self._listen(recordings[number], hold) for number in batch],
-            dict(enumerate(lengths)),
-        )
+
+        def listen(batch: list[int]) -> list[tuple[Outcome, list[Samples]]]:
+            marker = Marker()
+            heard = [self._listen(recordings[number], hold, partial(marker.add, number)) for number in batch]
+            for number, (outcome, _) in zip(batch, heard, strict=True):
+                outcome.marks = marker.marks(number)
+            return heard
+
+        heard = self._in_batches(listen, dict(enumerate(lengths)))
         outcomes = [outcome for outcome, _ in heard]
         distinct: dict[str, int] = {}
         for number, outcome in enumerate(outcomes):
@@ -153,12 +159,14 @@ class Extractor:
             yield block
             self.advance(len(block) / RATE / 2)  # each block passes twice
 
-    def _listen(self, recording: Recording, hold: bool) -> tuple[Outcome, list[Samples]]:
+    def _listen(
+        self, recording: Recording, hold: bool, mark: Callable[[Samples, float], None]
+    ) -> tuple[Outcome, list[Samples]]:
         if problem := header_problem(recording, self.inventory):
             is_unreadable = bool(file_problem(self.inventory[recording.path]))
             return Outcome(problem=problem, dropped=UNREADABLE * is_unreadable), []
         outcome, digest = Outcome(), xxhash.xxh3_128()
-        held, parts, marks = [], [], [outcome.marks]
+        held, parts = [], []
         levels: list[float] = []
         try:
             with np.errstate(all="ignore"):
@@ -174,7 +182,7 @@ class Extractor:
                         centred = sound - (middle := sound.mean())
                         parts.append(_Level(len(sound), float(middle), float(centred @ centred)))
                     outcome.samples += len(block)
-                    marks.append(marks_of(block, start))
+                    mark(block, start)
                     digest.update(block.data)
                     if hold:
                         held.append(block)
@@ -184,10 +192,7 @@ class Extractor:
             return Outcome(problem="has samples that are not finite numbers", dropped=UNREADABLE), []
         sounding, (outcome.mean, deviation) = sum(part.samples for part in parts), _level(parts)
         outcome.silence, outcome.squares = outcome.samples - sounding, sounding * deviation**2
-        outcome.digest, outcome.marks = (
-            digest.hexdigest(),
-            marks[1] if len(marks) == 2 else np.concatenate(marks),
-        )
+        outcome.digest = digest.hexdigest()
         outcome.dropped = (
             SHORT if outcome.samples < RATE else SILENT if len(levels) < 2 or not deviation else ""
         )
