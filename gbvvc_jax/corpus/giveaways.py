@@ -56,9 +56,7 @@ def nearly_separating(people: People, columns: Columns) -> dict[str, str]:
     # With several rows each, a subject is not nearly right by luck.
     wrong = 0.1 * (len(people.subject) < 3 * len(people.subjects.ids))
     nearly = _found(people, columns, _nearly_apart, wrong, rows)
-    one_sided = _found(
-        people, gaps, lambda low, high: high.mean() >= 0.9 and high.mean() - low.mean() > 0.5, wrong, rows
-    )
+    one_sided = _found(people, gaps, _mostly_missing, wrong, rows)
     return {
         name: f"separates class {label!r} from the rest in all but a few rows" for name, label in nearly
     } | {
@@ -88,6 +86,11 @@ def _found(
 
 def _apart(low: Values, high: Values) -> bool:
     return bool(low.max() < high.min())
+
+
+def _mostly_missing(low: Values, high: Values) -> bool:
+    """Of two classes' gaps, which are 1 where a cell is missing."""
+    return bool(high.mean() >= 0.9 and high.mean() - low.mean() > 0.5)
 
 
 def _nearly_apart(low: Values, high: Values) -> bool:
