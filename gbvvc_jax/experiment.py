@@ -27,11 +27,11 @@ def run(config: ConfigDict, path: Path, given: Given = None) -> dict[str, Any] |
     """Return what `results.json` holds; of several processes, only the first does."""
     workdir, cluster = Workdir(path), join(config.runtime)
     try:
-        config = workdir.widened(config)
+        asked, config = config, workdir.widened(config)
         with ExitStack() as stack:
             if cluster.leads:
                 stack.enter_context(workdir.claimed())
-                is_unfinished = _prepare(config, workdir, given)
+                is_unfinished = _prepare(config, asked, workdir, given)
                 cluster.tell("work", "train" if is_unfinished else "finished")
             else:
                 is_unfinished = cluster.hear("work") == "train"
@@ -47,7 +47,7 @@ def run(config: ConfigDict, path: Path, given: Given = None) -> dict[str, Any] |
         raise
 
 
-def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> bool:
+def _prepare(config: ConfigDict, asked: ConfigDict, workdir: Workdir, given: Given) -> bool:
     """Put the corpus into the workdir, and tell whether work is left. Another run is left untouched."""
     workdir.check_config(config, synthetic=given is None and not config.data.path)
     stamp = table_stamp(config) if given is None else None
@@ -72,6 +72,7 @@ def _prepare(config: ConfigDict, workdir: Workdir, given: Given) -> bool:
         return False
     runtime.start(config.runtime)
     if is_sound:
+        _forget_vanished_columns(config, asked, source.subjects)
         _check_later_fields(config, source.subjects)
     corpus = _own_rows(source, workdir) if is_same and isinstance(source, Manifest) else None
     if corpus is None:
@@ -95,6 +96,22 @@ def _own_rows(manifest: Manifest, workdir: Workdir) -> Corpus | None:
     notes = dict.fromkeys([*manifest.notes, *(note for note in corpus.notes if note.startswith("Dropped"))])
     subjects = manifest.subjects.among([subject in ours for subject in manifest.subjects.ids])
     return replace(corpus, subjects=subjects, notes=tuple(notes), read_with=manifest.read_with)
+
+
+def _forget_vanished_columns(config: ConfigDict, asked: ConfigDict, subjects: Subjects) -> None:
+    """A column that only an earlier command named may have been renamed or removed since."""
+    from gbvvc_jax.evaluation.covariates import FACTS, find_covariate
+
+    for section, field in (("data", "severity"), ("report", "consequences")):
+        if not asked[section][field]:
+            kept = []
+            for name in filter(None, map(str.strip, config[section][field].split(","))):
+                try:
+                    find_covariate(subjects, name, field, FACTS)
+                    kept.append(name)
+                except InputError:
+                    say(f"The column {name!r} is gone, so {section}.{field} no longer names it.")
+            config[section][field] = ",".join(kept)
 
 
 def _check_later_fields(config: ConfigDict, subjects: Subjects) -> None:

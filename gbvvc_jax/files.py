@@ -19,7 +19,7 @@ from gbvvc_jax.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 # Text that a spreadsheet would run as a formula, also after apostrophes, so that escaping can be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_LITTER = (".ds_store", ".localized", ".directory", "thumbs.db", "desktop.ini")
+_LITTER = (".ds_store", ".localized", ".directory", "icon\r", "thumbs.db", "ehthumbs.db", "desktop.ini")
 
 
 def private_folder(path: Path) -> Path:

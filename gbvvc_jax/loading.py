@@ -100,7 +100,7 @@ def to_corpus(
         return source
     from gbvvc_jax.features.extract import extract, feature_settings
 
-    if shared and (why := why_to_keep(shared, feature_settings(features), source, relabel=False)):
+    if shared and (why := why_to_keep(shared, feature_settings(features), source, is_asked=False)):
         say(f"The store {shared} {why}, so it is left as it is.")
         return extract(source, features, store, borrowed=shared)
     return extract(source, features, shared or store, for_training=for_training)

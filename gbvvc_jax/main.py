@@ -101,7 +101,7 @@ def main(arguments: Sequence[str]) -> int:
 def _stopped_under_former_default() -> bool:
     former = Path("runs/final")
     is_stopped = (former / "run.json").exists() and not (former / "results.json").exists()
-    return is_stopped and not Path(f"runs/{RECOMMENDED}").exists()
+    return is_stopped and not Path("runs", RECOMMENDED, "run.json").exists()
 
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:

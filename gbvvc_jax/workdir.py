@@ -201,7 +201,11 @@ class Workdir:
 
     def _refuse(self, differences: list[str]) -> None:
         if differences:
-            raise InputError(f"{self.path} holds another run ({'; '.join(differences)}): use another workdir")
+            own = shlex.quote(f"--config.data.path={self.store}")
+            raise InputError(
+                f"{self.path} holds another run ({'; '.join(differences)}): use another workdir, or go on "
+                f"with the rows that it began with: {own}"
+            )
 
 
 def identify(subjects: Subjects, digests: Mapping[str, str]) -> Identity:

@@ -37,6 +37,7 @@ def fetch(tmp_path):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_TOKEN": "hf_secret"}
         environment |= {"HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1", "AGENT": "secret"}
+        environment |= {"HF_HUB_ETAG_TIMEOUT": str(10**12)}  # no socket can wait so long
 
         def fetch(model):
             program = "import sys, gbvvc_jax.features.hub as hub; hub.model_file(sys.argv[1], 'config.json')"

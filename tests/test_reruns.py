@@ -46,7 +46,7 @@ def test_missing_cells_are_filled_from_training_subjects_alone(standardize):
 def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
     frame = frame_of(small_corpus(16))
     frame.loc[::9, "f1"] = np.nan
-    changes = TINY | {"split.folds": 3}
+    changes = TINY | {"split.folds": 3, "data.missing": "-99"}
     first = gbvvc_jax.run_experiment(frame, changes=changes, workdir="run")
     assert not first.figures["partial"] and first.figures["privacy"]["input"]["eer"] is not None
     assert pd.read_csv("run/report/features.csv")["Missing cells"].tolist() == [
@@ -59,6 +59,10 @@ def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
     filled = frame.fillna({"f1": first.model.weights["fill"][0, 1]})
     with_gaps, without = (gbvvc_jax.predict(first.model, each)[0].score for each in (frame, filled))
     np.testing.assert_allclose(with_gaps, without, 1e-6)
+    model, row = gbvvc_jax.load_model("run"), frame.head(1)
+    assert gbvvc_jax.predict(model, row.assign(f1=-99))[0].equals(gbvvc_jax.predict(model, row)[0])
+    with pytest.raises(InputError, match="'f1' holds 999, far outside the model's training values"):
+        gbvvc_jax.predict(model, row.assign(f1=999))
     # The saved model trains on every row.
     np.testing.assert_allclose(first.model.weights["mean"][0], frame.filter(regex=r"f\d").mean(), 1e-5)
     lines = first.subjects
@@ -76,6 +80,10 @@ def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
             text = Path(page).read_text(encoding="utf-8")
             assert bool(re.search("may be a confound of [^.]*“site”", text)) == is_nested
         assert figures["condition"] == first.figures["condition"]
+    gbvvc_jax.write_report("run", {"report.consequences": "site"})
+    frame.assign(clinic=frame.condition).to_csv("sites.csv", index=False)
+    figures = gbvvc_jax.run_experiment("sites.csv", changes=changes, workdir="run").figures
+    assert "clinic" in [each["name"] for each in figures["covariates"] if each["nested"]]
     assert trained == {path: path.stat().st_mtime_ns for path in trained}
 
 
@@ -120,7 +128,45 @@ def test_a_named_store_is_not_replaced_by_other_rows():
                 main(["features", "--config=final", data, *(f"--config.{n}={v}" for n, v in changes.items())])
     gbvvc_jax.run_experiment("audio/manifest.csv", changes=TINY | {"features.store": "store"}, workdir="new")
     assert len(read_store(Path("new/features")).features) == len(read_store(Path("store")).features) - 2
+    lines.head(20).to_csv("audio/some.csv", index=False)
+    assert (
+        len(gbvvc_jax.load_corpus("audio/some.csv", "final", {"features.store": "store"}).subjects.ids) == 10
+    )
     assert contents("store") == before
+    assert main(["features", "--config=final", "audio/some.csv", "--config.features.store=store"]) == 0
+    assert len(read_store(Path("store")).subjects.ids) == 10
+
+    table = ["features", "table.csv", "--config.features.store=of_table"]
+    assert main(table) == 0
+    with pytest.raises(InputError, match="holds other features"):
+        main([*table, f"--config.data.ignore={read_store(Path('of_table')).feature_names[0]}"])
+
+
+def test_a_run_whose_table_now_reads_otherwise_goes_on_with_its_own_rows():
+    frame = frame_of(small_corpus(16))
+    changes = TINY | {"split.folds": 3, "split.limit": 1, "data.label": "condition"}
+    first = gbvvc_jax.run_experiment(frame, changes=changes, workdir="run")
+    with pytest.raises(InputError, match=r"rows that it began with: --config\.data\.path=run/features"):
+        gbvvc_jax.run_experiment(frame.rename(columns={"f1": "UPDRS"}), changes=changes, workdir="run")
+    assert gbvvc_jax.run_experiment("run/features", changes=changes, workdir="run").figures == first.figures
+
+
+def test_folders_whose_ids_are_split_say_so_and_labels_that_are_ids_are_not_published():
+    paths = sorted(Path("audio").glob("*.flac"))[:4]
+    for number, path in enumerate(paths):
+        (folder := Path("people", "ab"[number // 2], str(number % 2))).mkdir(parents=True)
+        shutil.copy(path, folder)
+    ids = ["a/0", "a/1", "b/0", "b/1"]
+    pd.DataFrame({"subject": ids, "condition": [*"xxyy"]}).to_csv("people.csv", index=False)
+    corpus = gbvvc_jax.load_corpus(
+        "people", changes={"data.subjects": "people.csv", "data.ids_per_class": True}
+    )
+    assert any(note.startswith("Split 2 of 2 IDs into 4 subjects") for note in corpus.notes)
+
+    names = ["ana", "ana", "eva", "eva"]
+    pd.DataFrame({"path": paths, "speaker": names, "label": names}).to_csv("named.csv", index=False)
+    with pytest.raises(InputError, match="would show 2 classes: ana, eva"):
+        gbvvc_jax.anonymize_corpus("named.csv", "out", changes={"anonymize.method": "mcadams"})
 
 
 def test_litter_blocks_no_folder():

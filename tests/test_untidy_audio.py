@@ -174,6 +174,7 @@ ALTERED = {
     "a.webm": lambda path, x: encode(path, soxr.resample(x, RATE, 48_000), 48_000, "libopus"),
     "quiet.wav": lambda path, x: wav(path, -x / 20, subtype="PCM_16"),
     "trimmed.wav": lambda path, x: wav(path, x[100_001:140_000]),
+    "spliced.wav": lambda path, x: wav(path, x[np.arange(len(x)) % 50_000 > 9001]),
     "padded.wav": lambda path, x: wav(path, np.pad(x, 54_321)),
     "telephone.wav": lambda path, x: wav(path, soxr.resample(x, RATE, 8000), 8000, "ULAW"),
 }
@@ -196,9 +197,12 @@ def test_a_shared_prompt_or_hum_makes_no_copy(tmp_path, speech):
     prompt, *voices = speech
     buzz = 0.05 * (np.arange(6 * RATE) % 320 < 20)
     sounds = [np.concatenate([prompt[:RATE], x[: 6 * RATE]]) for x in voices[:2]]
+    for delay, x in zip((0, 3000), voices[:2], strict=True):  # words that are played, and said after
+        turns = [(prompt[n * RATE :][:RATE], x[(n + 6) * RATE :][: RATE + delay]) for n in range(1, 9)]
+        sounds.append(np.concatenate([part for turn in turns for part in turn]))
     sounds += [buzz + np.pad(x[: RATE // 2], (2 * RATE, 7 * RATE // 2)) for x in voices[2:]]
     people = {f"s{n}": [wav(tmp_path / f"{n}.wav", sound)] for n, sound in enumerate(sounds)}
-    assert len(extract(listing(**people), PAPER, None).subjects.ids) == 5
+    assert len(extract(listing(**people), PAPER, None).subjects.ids) == 7
 
 
 def marks_together(*sounds):
@@ -224,7 +228,7 @@ def test_the_pairs_that_are_decoded_grow_no_faster_than_the_corpus(monkeypatch, 
     assert not [
         *copies.find_copies([copies.Heard(each, 3, marks) for each in everyone.recordings], range(500))
     ]
-    assert 0 < len(tried) <= copies.MOST_PAIRS * 500
+    assert 0 < len(tried) <= 2 * copies.MOST_PAIRS * 500  # whole, and in pieces
 
 
 def test_real_speech_and_vowels_are_told_from_their_copies(real_data, tmp_path):

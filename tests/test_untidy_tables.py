@@ -6,6 +6,7 @@ import pytest
 from test_corpus_tables import from_frame, read, refusal
 
 from gbvvc_jax.corpus.names import why_not_a_feature
+from gbvvc_jax.evaluation.covariates import covariates, is_nested
 from gbvvc_jax.features.descriptors import NAMES
 from gbvvc_jax.report.provenance import public_notes
 
@@ -61,6 +62,7 @@ NO_FEATURES = [
     "row_num",
     "is_train",
     "BMI",
+    *("HRSD", "Y-BOCS", "PHQtotal", "cdrglobal", "EXAMDATE", "VISCODE", "trial_num", "PTID", "birthyear"),
     "weight",
 ]
 FEATURES = [
@@ -109,6 +111,7 @@ FEATURES = [
     "AVQI_score",
     "liwc_anxiety",
     "T0",
+    *("coherence_score", "anxiety_words", "session_f0", "source_tilt", "update_rate"),
     "total_pause_time",
 ]
 
@@ -181,6 +184,8 @@ def test_a_strong_measure_is_no_disguise():
         (RANDOM.uniform(80, 300, 240), -1, True),
         *((RANDOM.uniform(0, 2, 240), code, True) for code in (-99.9, 998, -97, 777, 999999, -32768)),
         (RANDOM.normal(0, 9, 240), -9, False),
+        (np.linspace(-470, -330, 240), -9, True),
+        (np.linspace(1300, 1800, 240), 99, True),
         (RANDOM.uniform(18, 90, 240), 99, False),
         (RANDOM.integers(0, 3, 240), -1, False),
     ],
@@ -194,6 +199,38 @@ def test_a_code_is_named_only_far_from_the_other_values(values, code, is_named):
     assert np.isnan(from_frame(frame, missing=code).features).sum() == 5
 
 
+def test_the_advised_code_spares_other_columns():
+    frame = TABLE.assign(condition=np.where(PERSON == 0, 9, IS_CASE), n_pauses=np.arange(240) % 11)
+    assert "data.missing=condition:9;" in refusal(from_frame, frame)
+    corpus = from_frame(frame, missing="Condition:9")
+    assert len(corpus.subjects.ids) == 39 and not np.isnan(corpus.features).any()
+
+
+def test_a_scale_of_each_recording_and_many_facts_of_each_subject_are_no_features():
+    random, take = np.random.default_rng(1), np.arange(240) // 2
+    scale, rate = random.integers(0, 28, 120)[take], random.normal(size=120)[take]
+    frame = TABLE.assign(recording=take, isi=scale, n_pauses=scale[::-1], rate=rate)
+    assert from_frame(frame).feature_names == (*MEASURES, "n_pauses", "rate")
+    facts = {name: random.normal(size=40)[PERSON] for name in ("income", "fvc", "hearing", "schooling")}
+    assert from_frame(TABLE.assign(**facts)).feature_names == MEASURES
+
+
+@pytest.mark.parametrize(
+    ("name", "controls", "is_subtype"),
+    [
+        *(("onset_site", "none", True), ("aphasia_type", "NotAphasic", True), ("form", "healthy", True)),
+        *(("source", "HC", False), ("diagnosis_site", "C", False), ("scanner", "C", False)),
+    ],
+)
+def test_a_subtype_is_told_from_a_site_that_nests_in_the_class(name, controls, is_subtype):
+    cells = np.where(IS_CASE, np.where(PERSON < 20, "A", "B"), controls)
+    cells[7] = "B"  # one visit elsewhere
+    corpus = from_frame(TABLE.assign(**{name: cells}))
+    (covariate,) = covariates(corpus, ())
+    assert covariate.left_out == "a subtype of one class" * is_subtype
+    assert is_nested(covariate, corpus.subjects.class_numbers)
+
+
 def test_codes_in_the_second_table_and_classes_of_minus_one(tmp_path):
     people = pd.DataFrame(
         {"subject": TABLE.subject[::6], "label": 2 * IS_CASE[::6] - 1, "age": [-99, *range(30, 69)]}
@@ -205,7 +242,9 @@ def test_codes_in_the_second_table_and_classes_of_minus_one(tmp_path):
     assert corpus.subjects.classes == ("-1", "1") and corpus.subjects.covariates["age"][:2] == ("", "30")
 
 
-@pytest.mark.parametrize("cell", ["", "NA", ".", "-", "#DIV/0!", "#WERT!", "#NV", "--undefined--"])
+@pytest.mark.parametrize(
+    "cell", ["", "NA", ".", "-", "#DIV/0!", "#WERT!", "#NV", "--undefined--", "None", "-nan"]
+)
 def test_missing_cells(cell):
     frame = TABLE.astype({"hnr": object})
     frame.loc[[0, 9], "hnr"] = cell

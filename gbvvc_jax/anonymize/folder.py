@@ -100,7 +100,12 @@ def check_classes(manifest: Manifest, keep: Sequence[str]) -> None:
     classes = manifest.subjects.classes
     with_controls = len(classes) == 2 and any(_CONTROLS.fullmatch(label_key(name)) for name in classes)
     doubtful = not with_controls if manifest.classes_are_folders else len(classes) > MOST_CLASSES
-    if doubtful and any(classes) and "condition" not in map(spelling, keep):
+    labels = [manifest.subjects.labels[recording.subject] for recording in manifest.recordings]
+    if (
+        (doubtful or _names_originals(labels, manifest))
+        and any(classes)
+        and "condition" not in map(spelling, keep)
+    ):
         raise InputError(
             f"the output would show {len(classes)} classes: {listed(classes, 3)}. If these are people, "
             "list the audio in a manifest with `path` and `subject`. If not, give --keep=condition"

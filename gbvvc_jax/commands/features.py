@@ -25,7 +25,7 @@ def _rows(
         from gbvvc_jax.features.extract import extract, feature_settings
 
         settings = feature_settings(features)
-    if store and is_named and (why := why_to_keep(store, settings, source, relabel=True)):
+    if store and is_named and (why := why_to_keep(store, settings, source, is_asked=True)):
         raise InputError(
             f"the store {store} {why}: give the same settings, name another features.store, or delete it"
         )

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import NoRowsError, read_sheet
 from gbvvc_jax.corpus.manifest import check_count
-from gbvvc_jax.corpus.people import second_table_labels
+from gbvvc_jax.corpus.people import second_table_labels, split_notes
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet
 from gbvvc_jax.corpus.turns import check_transcripts
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
@@ -43,19 +43,22 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence
             "from their names with data.subject_pattern, or write a manifest"
         )
     columns = {"path": files, "subject": files if data.subject_pattern else [f[depth - 1] for f in parts]}
+    notes: list[str] = []
     if needs_class:
         columns["condition"] = [folders[0] for folders in parts]
     elif depth == 2:
-        columns["subject"] = _across_folders(folder, parts, data.ids_per_class)
+        columns["subject"], notes = _across_folders(folder, parts, data.ids_per_class)
     check_transcripts(folder, others)
     sheet = Sheet.of(folder.name, columns, files)
     sheet.classes_are_folders = needs_class
+    sheet.notes += notes
     if others:
         sheet.notes.append(f"Skipped, as not audio: {listed(others, 5)}.")
     return sheet
 
 
-def _across_folders(folder: Path, parts: list[list[str]], ids_per_class: bool) -> list[str]:
+def _across_folders(folder: Path, parts: list[list[str]], ids_per_class: bool) -> tuple[list[str], list[str]]:
+    """Each file's subject, and notes."""
     homes: dict[str, set[str]] = {}
     for top, subject, *_ in parts:
         homes.setdefault(subject, set()).add(top)
@@ -68,9 +71,8 @@ def _across_folders(folder: Path, parts: list[list[str]], ids_per_class: bool) -
                 if len(tops) > 1
             ]
         )
-    return [
-        f"{top.casefold()}/{subject}" if len(homes[subject]) > 1 else subject for top, subject, *_ in parts
-    ]
+    ids = [f"{top.casefold()}/{name}" if len(homes[name]) > 1 else name for top, name, *_ in parts]
+    return ids, split_notes({subject: len(tops) for subject, tops in homes.items()})
 
 
 def walk(folder: Path) -> tuple[list[str], list[str]]:

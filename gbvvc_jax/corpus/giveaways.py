@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.corpus.names import is_speech
 from gbvvc_jax.corpus.people import People
 
 CHANCE = 0.01  # how often a table of unrelated columns may be taken to give the class or the person away
 MOST_LOOKED_AT = 20_000  # rows, where a few exceptions do not matter
 FEW_VALUES = 5
+MOST_FACTS = 30
 
 Values = NDArray[np.float32]  # [rows], NaN where missing
 Columns = Mapping[str, Values]
@@ -28,7 +30,9 @@ def steady(columns: Columns, group: NDArray[np.integer]) -> list[str]:
     alike = [name for name, x in columns.items() if all(is_steady(x[:n], group[:n]) for n in (1000, None))]
     facts = [name for name in alike if np.nanmin(columns[name]) < np.nanmax(columns[name])]
     varying = [values for name, values in columns.items() if name not in alike]
-    if not facts or len(facts) > len(varying):
+    # Where most columns are steady, they are the features, unless the names say otherwise.
+    is_odd = any(is_speech(name) for name in columns if name not in alike) and not any(map(is_speech, facts))
+    if not facts or len(facts) > (MOST_FACTS if is_odd else 0) + len(varying):
         return []
     # Coarse values agree by chance, and a line that is there twice is no evidence.
     rows = np.unique(group + 1j * sum(map(np.nan_to_num, varying)), return_index=True)[1]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.describe import label_key
-from gbvvc_jax.corpus.sheet import Sheet
+from gbvvc_jax.corpus.sheet import Sheet, codes_for
 
 NONE = "none"
 # Nines, eights or sevens, the numbers just below nines, and the lowest of 16 bits.
@@ -19,35 +19,38 @@ def missing_codes(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(label_key, text.split(","))))
 
 
+def is_code(value: float, is_label: bool = False) -> bool:
+    """Whether people write this number for "not recorded"."""
+    return bool(_CODE.fullmatch(text := f"{value:.7g}") or (is_label and _CLASS_CODE.fullmatch(text)))
+
+
 def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_label: bool = False) -> None:
     """Add a problem if an undeclared, usual code lies far outside the column's other values."""
-    if NONE in sheet.codes:
+    if NONE in codes_for(column, sheet.codes):
         return
     values = sheet.numbers(column) if values is None else values
-
-    def is_code(value: float) -> bool:
-        return bool(_CODE.fullmatch(text := f"{value:.7g}") or (is_label and _CLASS_CODE.fullmatch(text)))
-
-    if not (is_code(np.fmin.reduce(values)) or is_code(np.fmax.reduce(values))):
+    if not any(is_code(end.reduce(values), is_label) for end in (np.fmin, np.fmax)):
         return
     distinct = np.unique(values[np.isfinite(values)])
-    codes = [value for value in [*distinct[:5].tolist(), *distinct[5:][-5:].tolist()] if is_code(value)]
+    codes = [x for x in [*distinct[:5].tolist(), *distinct[5:][-5:].tolist()] if is_code(x, is_label)]
     if len(others := np.setdiff1d(distinct, codes)) < 2:  # such as classes coded -1 and 1
         return
     if found := [code for code in codes if _is_far(code, others) or (is_label and code == -1)]:
         listed = ",".join(f"{code:.7g}" for code in found)
+        # Another column may hold such a small number in earnest.
+        advice = [f"{column}:" * (-1 <= code < 100) + f"{code:.7g}" for code in found]
         sheet.problems.append(
             f"{sheet.where(int(np.isin(values, found).argmax()))}: column {column!r} holds {listed}, far "
             f"outside its other values. If that means not recorded, set "
-            f"data.missing={','.join([*sheet.codes, listed])}; if it is a real value, set "
+            f"data.missing={','.join([*sheet.codes, *advice])}; if it is a real value, set "
             f"data.missing={','.join([*sheet.codes, NONE])}"
         )
 
 
 def _is_far(code: float, others: NDArray) -> bool:
     low, high = others[0], others[-1]
-    if code > 0:
-        return bool(code - high > high - low)
+    if code > 0 or code > high:
+        return bool(max(code - high, low - code) > high - low)
     if code == -1:  # it may be a step of a scale, so there must be no 0
         return bool(len(others) > 2 and low > 0 and low - code > others.std())
     return bool(low >= 0 or low - code > (high - low) / 2)

@@ -13,27 +13,25 @@ def _any_word(words: str) -> re.Pattern[str]:
 
 
 _SCALES = _any_word(
-    r"\w*(updrs|severity|alsfrs|mmse|moca|madrs|panss|ybocs)\w* hoehn yahr h_y h_and_y als_frs egsr? "
-    r"cdr(_sb)? "
-    r"phq bdi(ii)? bai ham_[ad] hamilton hdrs qids ymrs gad pcl[cms]? caps bprs dass stai hads ces_d epds "
-    r"gds vhi "
-    r"grbas cape_v edss ados adas\w* nihss uhdrs sara wab pdq fog_q ledd npi sdmt ace_(r|iii) psqi ess cgi "
-    r"gaf "
-    r"sans saps ^symptoms? ^depression ^anxiety ptsd stage staging (dysarthria|impairment|disability)_level "
-    r"^motor$ ^total$"
+    r"\w*(updrs|severity|alsfrs|mmse|moca|madrs|panss)\w* hoehn yahr h_y h_and_y als_frs egsr? "
+    r"(cdr(_sb)?|phq|bdi(ii)?|bai|ham_[ad]|hdrs|hrsd|qids|ymrs|gad|pcl[cms]?|caps|bprs|dass|stai|hads|ces_d"
+    r"|epds|gds|vhi|grbas|cape_v|edss|ados|nihss|uhdrs|sara|wab|pdq|fog_q|ledd|npi|sdmt|ace_(r|iii)|psqi|ess"
+    r"|cgi|gaf|sans|saps|c?y_bocs|rbans|ravlt|faq|ecas|nmss|scopa|icars|msfc|ssi|ctq|pss|lsas|asrs|v_rqol)"
+    r"(total|tot|sum|sr|global)? adas\w* hamilton beck ^symptoms? ^(depression|anxiety)(?!_words) "
+    r"ptsd stage staging scl whoqol eq_d nyha barthel bnt "
+    r"(dysarthria|impairment|disability)_level ^motor$ ^total$"
 )
 _JUDGED = _any_word(r"\w*scores? rating grade questionnaire")
 _SPEECH = _any_word(
     r"jitter shimmer pitch mfcc hnr nhr cpps? formants? spectral energy loudness intensity phonation voicing "
     r"pauses? speaking articulation syllables? phones? phonemes? words? vowels? gop asr lm z(score)? pca? "
-    r"factor "
-    r"^f vocal glottal ddk avqi csid dsi nasalance semantic lexical sentiment arousal valence flesch "
-    r"acquisition"
+    r"factor ^f vocal glottal ddk avqi csid dsi nasalance semantic lexical sentiment arousal valence flesch "
+    r"acquisition coherence similarity readability"
 )
 _VISITS = _any_word(
-    r"visit\w* sessions? follow_up time_point (study_)?(days?|weeks?|months?|years?) yrs? dates? dob since "
-    r"elapsed "
-    r"^t$ ^wave$ ^redcap_event (test|study|exam|assessment|clock|recording|disease|illness|fu|baseline)_time "
+    r"visit\w* viscode sessions? follow_up time_point (study_)?(days?|weeks?|months?|years?) yrs? dob since "
+    r"(exam|test|birth|rec|recording|scan|study|session|user)?dates? elapsed ^t$ ^wave$ ^redcap_event "
+    r"(test|study|exam|assessment|clock|recording|disease|illness|fu|baseline)_time "
     r"(disease|illness)_dur\w* duration_of_(disease|illness) time_(from|after|baseline|to_diagnosis|in_study)"
 )
 _BOOKKEEPING = _any_word(
@@ -45,19 +43,21 @@ _BOOKKEEPING = _any_word(
 _PLACES = _any_word(
     r"sites? ^cent(re|er)(_(id|code|no|nr|num|number|name))?$ (study|recording)_cent(re|er) hospital clinic "
     r"ward ^location$ (study|recording)_location city country cohort "
+    r"^(data_)?source$ dataset corpus institution ^lab$ ^recorded_(at|by|in)$ operator "
     "devices? mic(rophone)? recorder equipment room"
 )
-_TRAITS = _any_word("age edad sex gender")
+_TRAITS = _any_word("age(years|yrs)? edad sex gender birthyear yob")
 _PERSONAL = _any_word(
     "education bmi ^(body_)?(height|weight)(_(cm|m|kg))?$ smok(er|ing) medications? dose dosage levodopa "
     "^dx$ ^(diagnosis|label|class|group)_code$"
 )
 _SUBTYPES = _any_word(
-    r"sub_(type|group|class) phenotype variant diagnos\w+ dx pathology disorder a?etiology onset lesion"
+    r"sub_(type|group|class) phenotype variant diagnos\w+ dx pathology disorder a?etiology onset lesion "
+    r"(aphasia|dysarthria|dysphonia|apraxia|tremor|dementia|stroke|disease|illness)_(type|form|kind)"
 )
 _WHOLE_NAMES = {
-    ROW_NUMBER: r"unnamed|index(level)?|idx|#|no|nr|id|rownames?"
-    r"|(row|frame|segment|utterance|take|trial|record|recording|sample)(id|no|nr|number|index)"
+    ROW_NUMBER: r"unnamed|index(level)?|idx|#|no|nr|id|rid|ptid|pid|mrn|rownames?"
+    r"|(row|frame|segment|utterance|take|trial|record|recording|sample)(id|no|nr|num|number|idx|index)"
     r"|row|frame|segment|utterance|take|trial"
     rf"|({'|'.join(PEOPLE)})(id|#|no|nr|num|number|idx|index|code)?",
     TIME: r".*timestamp.*|(frame|start|begin|end|stop)?time|datetime|seconds?|start|begin|end",
@@ -77,6 +77,10 @@ def is_scale(name: str) -> bool:
     return bool(
         _SCALES.search(said) or _SCALES.search(whole) or (_JUDGED.search(said) and not _SPEECH.search(said))
     )
+
+
+def is_speech(name: str) -> bool:
+    return bool(_SPEECH.search(words(name))) or "f0" in name.casefold()
 
 
 def is_place(name: str) -> bool:
@@ -99,10 +103,9 @@ def why_not_a_feature(name: str) -> str | None:
         return why
     if is_scale(name):
         return SCALE
-    is_speech = _SPEECH.search(said)
-    if not is_speech and (_TRAITS.search(said) or _PERSONAL.search(said) or is_place(name)):
+    if not is_speech(name) and (_TRAITS.search(said) or _PERSONAL.search(said) or is_place(name)):
         return COVARIATE
-    if not is_speech and _VISITS.search(said) and not re.fullmatch(r"t\W?\d+", joined):
+    if not is_speech(name) and _VISITS.search(said) and not re.fullmatch(r"t\W?\d+", joined):
         return VISIT
     is_tick_box = re.search(r"___\w+$", name)  # as REDCap names them
     return BOOKKEEPING if is_tick_box or _BOOKKEEPING.search(said) else None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ _VARIES = (
     "The outcome varies within a person, and a study needs one class for each: correct the label, or keep "
     "each person's rows of one class"
 )
+FEW_VARYING = 0.2  # share of the subjects: a visit that differs must not hide a confound
 _NUMBERED_ANEW = ". Only if each class's folder numbers its own people anew, set data.ids_per_class=true"
 
 
@@ -162,17 +163,22 @@ def _numbered_ids(ids: Texts) -> tuple[tuple[str, ...], NDArray[np.int32]]:
     return tuple(filter(None, distinct)), number - np.int32("" in distinct[:1])
 
 
+def split_notes(classes: Mapping[str, int]) -> list[str]:
+    """What `data.ids_per_class` did, from the number of classes that each ID is in."""
+    if not (shared := sorted(i for i, count in classes.items() if count > 1)):
+        return []
+    return [
+        f"Split {len(shared)} of {len(classes)} IDs into {sum(classes[i] for i in shared)} subjects, since "
+        f"data.ids_per_class says that they are different people: {listed(shared, 10)}."
+    ]
+
+
 def _told_apart(sheet: Sheet, ids: Texts, column: str) -> Texts:
     """Put the class before each ID that is in several."""
     labels = sheet.recorded(column)
     pairs = set(zip(ids, labels, strict=True))
     classes = Counter(i for i, _ in {(i, label_key(label)) for i, label in pairs if i and label})
-    if shared := sorted(i for i, count in classes.items() if count > 1):
-        people = sum(classes[i] for i in shared)
-        sheet.notes.append(
-            f"Split {len(shared)} of {len(classes)} IDs into {people} subjects, since data.ids_per_class "
-            f"says that they are different people: {listed(shared, 10)}."
-        )
+    sheet.notes += split_notes(classes)
     names = {(i, label): f"{label_key(label)}/{i}" if classes[i] > 1 else i for i, label in pairs}
     return np.array([names[pair] for pair in zip(ids, labels, strict=True)], object)
 
@@ -214,9 +220,9 @@ def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, main: Sheet) -> 
         if column := sheet.lookup(label):
             check_codes(sheet, column, is_label=True)
             for (subject, spelt), row in _first_rows(zip(ids, sheet.text(column), strict=True)).items():
-                if subject and sheet.is_code(spelt):
+                if subject and sheet.is_code(column, spelt):
                     coded.add(subject)
-                elif subject and sheet.is_missing(spelt):
+                elif subject and sheet.is_missing(column, spelt):
                     empty.setdefault(
                         subject, f"{sheet.where(row)}: {subject!r} has no class in column {column!r}"
                     )
@@ -300,11 +306,12 @@ def _covariates(
         pairs = set(zip(ids, sheet.recorded(column), strict=True))
         given = {(i, cell) for i, cell in pairs if i in people and cell}
         values = {i: label_key(cell) for i, cell in given}
-        if values and all(values[i] == label_key(cell) for i, cell in given):
+        varying = {i for i, cell in given if values[i] != label_key(cell)}
+        if values and not varying:
             cells = sorted({cell for _, cell in given}, reverse=True)
             spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
             covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
-        elif values and is_cause(column):
+        elif values and (is_cause(column) or len(varying) <= FEW_VARYING * len(values)):
             covariates[column] = _summed_up(sheet, column, ids, known)
         else:
             unused.append(column)

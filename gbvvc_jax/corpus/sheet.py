@@ -31,6 +31,10 @@ _MISSING = re.compile(
     r"|n/?a|<na>|na[nt]|null|\?|\.|--undefined--|unknown|missing|n\.[ad]\.|#n/?[adv]|#[^\s\d#]\S*[!?]",
     re.IGNORECASE,
 )
+# Among text these are values. Among numbers they are gaps, as Python, C, Stata and LibreOffice write them.
+_NO_NUMBER = re.compile(
+    r"-+|none|<?undefined>?|n/d|-?nan(\(ind\))?|-?1\.#(qnan|ind)|\.[a-z]|err:\d+", re.IGNORECASE
+)
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".sph", ".nist", ".au", ".snd"),
     *(".caf", ".w64", ".rf64", ".voc", ".mp3", ".m4a", ".mp4", ".mov", ".3gp", ".3gpp", ".3ga", ".aac"),
@@ -53,6 +57,12 @@ def clean(cell: str) -> str:
     if len(text) > 1 and text[0] == text[-1] == "'" and "'" not in text[1:-1]:  # as openSMILE quotes names
         return text[1:-1]
     return unescape_cell(text)
+
+
+def codes_for(column: str, codes: Iterable[str]) -> set[str]:
+    """Those of `data.missing` that hold for every column, such as `-99`, or for this one: `group:9`."""
+    pairs = (code.rpartition(":") for code in codes)
+    return {label_key(code) for name, _, code in pairs if not name or key(name) == key(column)}
 
 
 def numbered(texts: Texts) -> tuple[Texts, NDArray[np.int32]]:
@@ -141,19 +151,23 @@ class Sheet:
 
     def recorded(self, column: str) -> Texts:
         """`text`, but empty where a cell says that nothing was recorded."""
-        return self.text(column, lambda cell: "" if self.is_missing(text := clean(cell)) else text)
+        return self.text(column, lambda cell: "" if self.is_missing(column, text := clean(cell)) else text)
 
-    def is_missing(self, cell: str) -> bool:
-        return bool(_MISSING.fullmatch(cell)) or self.is_code(cell)
+    def is_missing(self, column: str, cell: str) -> bool:
+        return bool(_MISSING.fullmatch(cell)) or self.is_code(column, cell)
 
-    def is_code(self, cell: str) -> bool:
-        return bool(self.codes) and label_key(cell.replace("\N{MINUS SIGN}", "-")) in {*self.codes} - {"none"}
+    def is_code(self, column: str, cell: str) -> bool:
+        codes = codes_for(column, self.codes) - {"none"}
+        return bool(codes) and label_key(cell.replace("\N{MINUS SIGN}", "-")) in codes
 
     def gaps(self, column: str, values: NDArray) -> NDArray[np.bool_]:
         """Where a column of numbers says that nothing was recorded."""
         gaps = np.isnan(values)
         cells = self.table[column].filter(gaps).cast(pa.string()).fill_null("").to_pylist()
-        is_gap = {cell: self.is_missing(clean(cell)) or clean(cell) == "-" for cell in set(cells)}
+        is_gap = {
+            cell: self.is_missing(column, clean(cell)) or bool(_NO_NUMBER.fullmatch(clean(cell)))
+            for cell in set(cells)
+        }
         gaps[gaps] = [is_gap[cell] for cell in cells]
         return gaps
 
@@ -164,7 +178,7 @@ class Sheet:
     def numbers(self, column: str) -> NDArray[np.float64]:
         """NaN stands for every cell that is not beyond doubt a number, or is a code for a missing one."""
         values = self._parsed(column)
-        codes = [float(code) for code in self.codes if re.fullmatch(_NUMBER, code)]
+        codes = [float(code) for code in codes_for(column, self.codes) if re.fullmatch(_NUMBER, code)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def _parsed(self, column: str) -> NDArray[np.float64]:

@@ -44,9 +44,8 @@ def read_table(
         refuse([*sheet.problems, f"{sheet.name} has neither features nor a `path` column of audio files"])
     refuse(size_problems(len(sheet), len(columns)))
     if feature_names is None:
-        _leave_out_giveaways(
-            sheet, people, columns, others, sheet.find_all(data.allow, "data.allow"), labelled
-        )
+        allowed = sheet.find_all(data.allow, "data.allow")
+        _leave_out_giveaways(sheet, people, recording, columns, others, allowed, labelled)
     sheet.notes += [
         f"Not a feature ({why}): {', '.join(name for name in others if others[name] == why)}."
         for why in dict.fromkeys(others.values())
@@ -198,7 +197,13 @@ def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None)
 
 
 def _leave_out_giveaways(
-    sheet: Sheet, people: People, columns: Columns, others: dict[str, str], allowed: set[str], labelled: bool
+    sheet: Sheet,
+    people: People,
+    recording: str | None,
+    columns: Columns,
+    others: dict[str, str],
+    allowed: set[str],
+    labelled: bool,
 ) -> None:
     """Move facts about a subject or a visit from `columns` to `others`, and refuse what tells the class."""
 
@@ -215,13 +220,16 @@ def _leave_out_giveaways(
     if sheet.problems:
         return
     groups = [("subject", people.subject.astype(np.intp))]
-    for name in (name for name, why in others.items() if why in (kinds.VISIT, kinds.TIME)):
-        visits = people.subject * np.int64(len(sheet)) + sheet.kinds(name)
-        distinct, visit = np.unique(visits, return_inverse=True)
-        groups += [("visit", visit)] * (len(distinct) < len(visit))
+    units = {name: "visit" for name, why in others.items() if why in (kinds.VISIT, kinds.TIME)}
+    for name, unit in (units | ({recording: "recording"} if recording else {})).items():
+        pairs = people.subject * np.int64(len(sheet)) + sheet.kinds(name)
+        distinct, group = np.unique(pairs, return_inverse=True)
+        groups += [(unit, group)] * (len(distinct) < len(group))
     for unit, group in groups:
         for name in giveaways.steady(columns, group):
-            if name not in allowed:
+            # A whole recording has measures too, such as its rate of speech. A scale has whole numbers.
+            is_measure = unit == "recording" and (kinds.is_speech(name) or np.nansum(columns[name] % 1))
+            if name not in allowed and not is_measure:
                 others[name] = f"one value per {unit}"
                 del columns[name]
     if labelled:

@@ -20,7 +20,7 @@ MOST_LEVELS = 5  # a number with more values than this is cut into thirds
 MOST_SHOWN = 8
 FACTS = ("number of rows", "number of recordings", "recording length (s)", "sample rate (Hz)")
 TABLES = 9999  # drawn for a p-value where counts are small
-_ABSENCE = re.compile(r"(healthy|normal)?[-_]?(controls?)?|hc|ctrl|none|no|not?[-_]?applicable|absent|0|-+")
+_ABSENCE = re.compile(r"healthy.*|(normal)?[-_]?(controls?)?|hc|ctrl|none|no|not?[-_]?applicable|absent|0|-+")
 _PATH = re.compile(r"^[~/\\]|[/\\].*[/\\.]|\.[a-z]\w{2,3}$")
 
 
@@ -97,7 +97,10 @@ def _why_left_out(covariate: Covariate, subjects: Subjects) -> str:
         return "not recorded in every class"
     if covariate.numbers is None and not covariate.groups():
         return "different for every subject"
-    if names.is_cause(covariate.name) and not (names.is_subtype(covariate.name) and len(fewest) == 1):
+    fixed = label_key(min(fewest))
+    is_absence = bool(_ABSENCE.fullmatch(fixed)) or fixed in map(label_key, subjects.classes)
+    # An onset's site is a subtype, and a diagnosis's site is a place.
+    if names.is_cause(covariate.name) and not (names.is_subtype(covariate.name) and is_absence):
         return ""
     if covariate.numbers is not None and names.is_scale(covariate.name):
         return "named like a clinical scale"
@@ -106,8 +109,6 @@ def _why_left_out(covariate: Covariate, subjects: Subjects) -> str:
     if covariate.numbers is not None and len(most) > MOST_LEVELS:
         return "fixed in one class and graded in another"
     # One ward for the controls and two for the cases looks the same, so the name or the value must tell.
-    (fixed,) = map(label_key, fewest)
-    is_absence = bool(_ABSENCE.fullmatch(fixed)) or fixed in map(label_key, subjects.classes)
     is_divided = len(most) > 1 and not fewest & most and covariate.numbers is None
     is_named = names.is_subtype(covariate.name) or names.is_scale(covariate.name)
     return "a subtype of one class" if is_named or (is_absence and is_divided) else ""

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
@@ -32,7 +32,8 @@ MOST_DIFFERENT, LOOSELY_DIFFERENT = 52, 64  # bits, between signatures that sugg
 FEWEST_VOTES = 10  # a pair of marks has one for each bit by which it is nearer than that
 MOST_PAIRS = 3  # that are tried for one recording
 WINDOW, SEARCH = 0.6, 0.25  # seconds that are compared, and by which they may be displaced
-MOST_WINDOWS = 6
+MOST_WINDOWS, MOST_COMPARED = 6, 50  # of one recording: stretches of its waveform, and marks
+SPLICED_SHARE = 0.7
 COHERENT = 0.33
 
 MARK = np.dtype([("time", np.float32), ("bits", np.uint64, BITS // 64)])
@@ -123,7 +124,7 @@ def find_copies(heard: Sequence[Heard], owners: Sequence[int]) -> Iterator[tuple
         if min(tried[first], tried[second]) < MOST_PAIRS:
             tried[[first, second]] += 1
             pair = (one, other, shift) if one.seconds <= other.seconds else (other, one, -shift)
-            if _marks_agree(*pair) and _is_copy(*pair):
+            if (_marks_agree(*pair) and _is_copy(*pair)) or _is_spliced(*pair[:2]):
                 copies.add(second)
                 yield first, second
 
@@ -157,7 +158,7 @@ def _suggestions(heard: Sequence[Heard], owners: NDArray[np.int_]) -> Iterator[t
 
 def _marks_agree(shorter: Heard, longer: Heard, shift: float) -> bool:
     """Whether the other marks bear a suggestion out. That spares decoding most chance likenesses."""
-    ours = shorter.marks[:: -(-len(shorter.marks) // 50)]
+    ours = _some(shorter.marks)
     # Marks lie at least `APART`, so the two around a moment are all that can be near it.
     after = np.searchsorted(longer.marks["time"], ours["time"] + shift)
     theirs = longer.marks[np.clip([after - 1, after], 0, len(longer.marks) - 1)]
@@ -169,15 +170,34 @@ def _marks_agree(shorter: Heard, longer: Heard, shift: float) -> bool:
     )
 
 
-def _is_copy(shorter: Heard, longer: Heard, shift: float) -> bool:
-    """A beep or a prompt that all recordings share makes no copy, so most of the shorter must match."""
-    times: list[float] = []
-    for time in np.clip(shorter.marks["time"] - WINDOW / 2, 0, max(shorter.seconds - WINDOW, 0)).tolist():
-        if not times or time > times[-1] + 0.8 * WINDOW:  # so that no syllable counts twice
-            times.append(time)
+def _is_spliced(shorter: Heard, longer: Heard) -> bool:
+    """Where pauses were cut out, each piece has its own shift. Prompts do too, so nearly all must match."""
+    ours = _some(shorter.marks)
+    different = np.bitwise_count(ours["bits"][:, None] ^ longer.marks["bits"][None]).sum(2)
+    is_found = different.min(1) <= LOOSELY_DIFFERENT
+    if is_found.sum() < max(SPLICED_SHARE * len(ours), 3):
+        return False
+    shifts = longer.marks["time"][different.argmin(1)] - ours["time"]
+    return _is_copy(shorter._replace(marks=ours[is_found]), longer, shifts[is_found])
+
+
+def _some(marks: Marks) -> Marks:
+    return marks[:: -(-len(marks) // MOST_COMPARED)]
+
+
+def _is_copy(shorter: Heard, longer: Heard, shifts: ArrayLike) -> bool:
+    """A beep or a prompt that all recordings share makes no copy, so most of the shorter must match.
+
+    There is one shift for all of the shorter's marks, or one for each.
+    """
+    starts = np.clip(shorter.marks["time"] - WINDOW / 2, 0, max(shorter.seconds - WINDOW, 0))
+    times: list[tuple[float, float]] = []
+    for time, shift in zip(starts.tolist(), np.broadcast_to(shifts, starts.shape).tolist(), strict=True):
+        if not times or time > times[-1][0] + 0.8 * WINDOW:  # so that no syllable counts twice
+            times.append((time, shift))
     times = times[:: -(-len(times) // MOST_WINDOWS)]
     scores: list[float] = []
-    for time in times:
+    for time, shift in times:
         ours = _excerpt(shorter, time, time + WINDOW)
         scores.append(
             _coherence(ours, _excerpt(longer, time + shift - SEARCH, time + shift + WINDOW + SEARCH))

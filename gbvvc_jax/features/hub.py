@@ -12,6 +12,7 @@ from unittest.mock import patch
 from gbvvc_jax.errors import InputError
 
 ON_THE_HUB = "hf:"
+MOST_SECONDS = 86_400  # to wait for an answer. A timeout that is set to years overflows in the HTTP client
 # Any other `owner/name` may be a mistyped folder, whose name must stay on this machine.
 _PUBLIC = re.compile(
     r"facebook/wav2vec2-base(-100h|-960h)?"
@@ -93,7 +94,12 @@ def _download(model: str, name: str, revision: str) -> Path:
         if isinstance(cached := hub.try_to_load_from_cache(model, name, revision=revision), str):
             return Path(cached)
         # The library has no argument for these. Xet, its transfer program, makes requests of its own.
-        with patch.multiple(hub.constants, HF_HUB_DISABLE_TELEMETRY=True, HF_HUB_DISABLE_XET=True):
+        with patch.multiple(
+            hub.constants,
+            HF_HUB_DISABLE_TELEMETRY=True,
+            HF_HUB_DISABLE_XET=True,
+            HF_HUB_ETAG_TIMEOUT=min(hub.constants.HF_HUB_ETAG_TIMEOUT, MOST_SECONDS),
+        ):
             bare = {"user-agent": "gbvvc-jax"}
             return Path(hub.hf_hub_download(model, name, revision=revision, token=False, headers=bare))
     except Exception as error:  # each HTTP client has errors of its own

@@ -49,11 +49,12 @@ def read_store(path: Path) -> Corpus:
 
 
 def why_to_keep(
-    path: Path, settings: Mapping[str, Any] | None, source: Manifest | Corpus, relabel: bool
+    path: Path, settings: Mapping[str, Any] | None, source: Manifest | Corpus, is_asked: bool
 ) -> str:
     """How the store at `path` differs from the rows of `source` under these feature `settings`.
 
-    Empty if they would only bring it up to date. With `relabel`, that may be from another column of classes.
+    Empty if they would only bring it up to date. If writing `is_asked` for, and is no side effect of a run,
+    it may also remove some recordings or take the classes from another column.
     """
     try:
         stored = read_store(path)
@@ -66,13 +67,18 @@ def why_to_keep(
         return "was made with " + " and ".join(
             f"features.{name}={before.get(name, False)}" for name in changed
         )
-    if 2 * len(stored.named_recordings() - source.named_recordings()) > len(stored.recording_names):
+    if isinstance(source, Corpus) and {*stored.feature_names} - {*source.feature_names}:
+        return "holds other features"
+    others = len(stored.named_recordings() - source.named_recordings())
+    if 2 * others > len(stored.recording_names):
         return "holds mostly other recordings"
+    if others and not is_asked:
+        return "holds further recordings, which `gbvvc features` would remove"
     classes = [{*each.subjects.labels} - {""} for each in (stored, source)]
     is_relabelled = (
         stored.read_with.get("label") != source.read_with.get("label") or not classes[0] & classes[1]
     )
-    if classes[0] and is_relabelled and not relabel:
+    if classes[0] and is_relabelled and not is_asked:
         return "has other classes, or another data.label"
     return ""
 

@@ -25,7 +25,7 @@ FIELDS: dict[str, Field] = {
     "data.root": Field("", "folder in which a manifest's relative paths start; empty: the manifest's own"),
     "data.skip_unreadable": Field(False, "list missing and damaged audio files, and go on without them"),
     "data.missing": Field(
-        "", "comma-separated codes for not recorded, such as -9,-99; none: they are real values"
+        "", "comma-separated codes for not recorded, such as -99,group:9; none: they are real values"
     ),
     "data.one_recording_each": Field(False, "each utterance of a Kaldi directory is another person's"),
     "data.subject": Field("", "column of subject IDs, unless it has a usual name"),

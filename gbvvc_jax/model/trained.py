@@ -31,6 +31,7 @@ class Model:
     synthetic: bool
     weights: Arrays = field(repr=False)
     bottleneck: Bottleneck = field(default_factory=Bottleneck)
+    missing: str = ""  # the `data.missing` of its training table
 
     def probabilities(
         self, features: ArrayLike, random: np.random.Generator | None = None

@@ -76,4 +76,5 @@ def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
         synthetic=corpus.synthetic,
         weights={"mean": run.mean, "scale": run.scale, "fill": run.fill, **weights},
         bottleneck=Bottleneck(**table.config.bottleneck),
+        missing="" if corpus.feature_settings else corpus.read_with.get("missing", ""),
     )
