@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import av
+import librosa
 import numpy as np
 import soxr
 
@@ -24,6 +25,7 @@ EACH = 15
 KINDS = {
     "quieter by 26 dB": ("wav", "pcm_s16le", 16_000, 0, 0.05, False),
     "trimmed": ("wav", "pcm_s16le", 16_000, 0, 1, True),
+    "without pauses": ("wav", "pcm_s16le", 16_000, 0, 1, False),
     "telephone": ("wav", "pcm_mulaw", 8000, 0, 1, False),
     "AAC, 64 kbit/s": ("m4a", "aac", 44_100, 64_000, 1, False),
     "MP3, 32 kbit/s": ("mp3", "libmp3lame", 22_050, 32_000, 1, False),
@@ -44,6 +46,8 @@ def hear(recording: Recording) -> copies.Heard:
 def write_copy(original: Recording, kind: str, stem: Path, random: np.random.Generator) -> Path:
     suffix, codec, rate, bits, gain, is_trimmed = KINDS[kind]
     sound = gain * np.concatenate(list(audio.blocks(original)))
+    if kind == "without pauses":
+        sound = np.concatenate([sound[start:end] for start, end in librosa.effects.split(sound, top_db=25)])
     if is_trimmed:
         length = max(17_000, int(len(sound) * random.uniform(0.4, 0.9)))
         sound = sound[random.integers(len(sound) - length) :][:length]
