@@ -1,10 +1,13 @@
 """A manifest to a corpus: reuse what the store has, compute the rest, and say what was left out."""
 
+import io
 import json
+import os
 import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -160,10 +163,12 @@ def _save(cache: Path, outcomes: Sequence[Outcome], rows: Samples) -> None:
     """Without waiting for the disk: a torn archive fails its CRCs, and is computed again."""
     text = json.dumps([vars(outcome) | {"marks": len(outcome.marks)} for outcome in outcomes]).encode()
     marks = b"".join(outcome.marks.tobytes() for outcome in outcomes)
-    cache.touch(0o600)
+    # np.savez, or an archive's many small writes, take longer than a short recording's rows.
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("part", b"\n".join([text, marks + rows.tobytes()]))
     try:
-        with zipfile.ZipFile(cache, "w") as archive:  # np.savez takes longer than a short recording's rows
-            archive.writestr("part", b"\n".join([text, marks + rows.tobytes()]))
+        with open(cache, "wb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(packed.getbuffer())
     except OSError as error:
         raise files.unwritable(cache, error) from error
 
