@@ -100,6 +100,8 @@ def _baselines(
         # A baseline gets offsets only where the network has them, or it would be ahead by the bias alone.
         offsets = [said.offsets[number][sample.positive] * dam.offset.any() for number in numbers]
         scores = Scores.of([said.probabilities[n] for n in numbers], sample.truth, sample.positive, offsets)
+        if said.alike is not None:
+            scores = scores._replace(alike=said.alike[numbers])
         return {**sample.figures(scores), "dam_gain": sample.paired(dam, scores)}
 
     prior = judged(baselines.prior(truth, folds))

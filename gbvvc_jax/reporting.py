@@ -143,7 +143,7 @@ class _Run:
         header = ["Subject", "Class"]
         columns: list[list[Any]] = [self.names[self.numbers].tolist(), [self.classes[n] for n in self.truth]]
         for model in DETECTORS:
-            vote, score, accuracy, _ = self.scores[model]
+            vote, score, accuracy, *_ = self.scores[model]
             header += [f"{model.upper()} {figure}" for figure in ("score", "rows right", "vote")]
             columns.append([Number(value) for value in score.tolist()])
             # With all its digits, a share would tell how many rows she has.

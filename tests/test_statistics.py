@@ -147,6 +147,15 @@ def test_baselines_never_see_the_held_out_labels(monkeypatch):
     np.testing.assert_array_equal(of_first_fold(corpus), of_first_fold(relabelled))
 
 
+def test_one_covariate_gives_its_own_auc_when_one_subject_is_held_out(tmp_path):
+    corpus = cohort(40)
+    truth = corpus.subjects.class_numbers
+    is_male = np.where(np.arange(40) < 10, 1 - truth, truth)
+    subjects = replace(corpus.subjects, covariates={"sex": tuple(np.where(is_male, "m", "f").tolist())})
+    by_covariates = analysed(tmp_path, replace(corpus, subjects=subjects), {"split.folds": 0})["baselines"]
+    assert by_covariates["confounds"]["auc"]["value"] == pytest.approx(metrics.roc_auc_score(truth, is_male))
+
+
 def test_the_prior_is_chance_when_one_subject_is_held_out(tmp_path):
     results = analysed(tmp_path, cohort(12), {"split.folds": 0})
     prior = results["baselines"]["prior"]

@@ -34,6 +34,7 @@ class Said(NamedTuple):
 
     probabilities: dict[int, Floats]  # [her rows, classes]
     offsets: dict[int, Floats]  # [classes], of her fold
+    alike: NDArray[np.intp] | None = None  # [all subjects], shared by those of the same covariates
 
 
 def prior(truth: NDArray[np.integer], folds: Folds) -> Said:
@@ -81,7 +82,8 @@ def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds
         both = (by_tree + _Linear(filled[known], truth[known])(filled)) / 2
         return [*both[fold, None], both]  # made-up rows would have no site or sex
 
-    return _cross_validate(score, folds, truth)
+    alike = np.unique(np.nan_to_num(facts, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
+    return _cross_validate(score, folds, truth)._replace(alike=alike)
 
 
 def _columns(covariate: Covariate) -> list[NDArray]:

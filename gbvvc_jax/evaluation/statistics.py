@@ -1,6 +1,6 @@
 """A detector's figures with their intervals, and two detectors against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ class Scores(NamedTuple):
     score: Floats  # her mean probability of the positive class
     accuracy: Floats  # the share of her rows classed right
     offset: Floats  # of her fold, which is taken off the score to rank her among other folds' subjects
+    alike: NDArray[np.integer] | None = None  # shared by subjects of whom the detector was told the same
 
     @classmethod
     def of(
@@ -43,8 +44,19 @@ class Scores(NamedTuple):
     def ranking(self) -> Floats:
         return self.score - self.offset
 
+    def auc(self, measure: Callable[[Floats], Any]) -> Any:
+        """The AUC by `measure`, in which two subjects who are `alike` tie.
+
+        Otherwise a case always ranks below her twin among the controls, whose fold trained on her.
+        """
+        if self.alike is None:
+            return measure(self.ranking)
+        # These two rankings differ only within such groups.
+        groups = self.alike * (1 + np.ptp(self.ranking))
+        return measure(self.ranking) + measure(groups) - measure(groups + self.ranking)
+
     def among(self, chosen: NDArray) -> "Scores":
-        return Scores(*(column[chosen] for column in self))
+        return self._make(None if column is None else column[chosen] for column in self)
 
 
 class Sample:
@@ -74,8 +86,13 @@ class Sample:
         }
 
     def auc(self, scores: Scores) -> Estimate | None:
-        value, positives = auc(scores.ranking, self.is_positive), int(self.is_positive.sum())
-        return None if value is None else auc_interval(value, positives, len(self.truth) - positives)
+        if not self.fewest:
+            return None
+        value, positives = (
+            scores.auc(lambda ranking: auc(ranking, self.is_positive)),
+            int(self.is_positive.sum()),
+        )
+        return auc_interval(min(max(value, 0.0), 1.0), positives, len(self.truth) - positives)
 
     def paired(self, first: Scores, second: Scores) -> dict[str, Any]:
         """The first's figures minus the second's, and McNemar's exact test on who is classed right."""
@@ -91,7 +108,7 @@ class Sample:
         }
 
     def _aucs(self, scores: Scores) -> Floats:
-        return self.bootstrap.auc(scores.ranking, self.is_positive) if self.fewest else np.empty(0)
+        return scores.auc(lambda x: self.bootstrap.auc(x, self.is_positive)) if self.fewest else np.empty(0)
 
     def _estimate(self, figure: Floats, subjects: int, is_difference: bool = False) -> Estimate | None:
         return self.bootstrap.estimate(figure, subjects, is_difference) if subjects else None
