@@ -56,7 +56,8 @@ class Scores(NamedTuple):
         return measure(self.ranking) + measure(groups) - measure(groups + self.ranking)
 
     def among(self, chosen: NDArray) -> "Scores":
-        return self._make(None if column is None else column[chosen] for column in self)
+        columns: list[Any] = [None if column is None else column[chosen] for column in self]
+        return Scores(*columns)
 
 
 class Sample:
