@@ -6,8 +6,6 @@ import pytest
 
 from gbvvc_jax import config, runtime
 
-# The tests' networks are tiny, so optimizing their machine code takes longer than running it.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
