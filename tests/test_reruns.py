@@ -84,6 +84,9 @@ def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
     frame.assign(clinic=frame.condition).to_csv("sites.csv", index=False)
     figures = gbvvc_jax.run_experiment("sites.csv", changes=changes, workdir="run").figures
     assert "clinic" in [each["name"] for each in figures["covariates"] if each["nested"]]
+    with pytest.raises(InputError, match=r"rows that it began with: --config\.data\.path=run/features"):
+        gbvvc_jax.run_experiment(frame.rename(columns={"f1": "UPDRS"}), changes=changes, workdir="run")
+    assert gbvvc_jax.run_experiment("run/features", changes=changes, workdir="run").figures == figures
     assert trained == {path: path.stat().st_mtime_ns for path in trained}
 
 
@@ -140,15 +143,6 @@ def test_a_named_store_is_not_replaced_by_other_rows():
     assert main(table) == 0
     with pytest.raises(InputError, match="holds other features"):
         main([*table, f"--config.data.ignore={read_store(Path('of_table')).feature_names[0]}"])
-
-
-def test_a_run_whose_table_now_reads_otherwise_goes_on_with_its_own_rows():
-    frame = frame_of(small_corpus(16))
-    changes = TINY | {"split.folds": 3, "split.limit": 1, "data.label": "condition"}
-    first = gbvvc_jax.run_experiment(frame, changes=changes, workdir="run")
-    with pytest.raises(InputError, match=r"rows that it began with: --config\.data\.path=run/features"):
-        gbvvc_jax.run_experiment(frame.rename(columns={"f1": "UPDRS"}), changes=changes, workdir="run")
-    assert gbvvc_jax.run_experiment("run/features", changes=changes, workdir="run").figures == first.figures
 
 
 def test_folders_whose_ids_are_split_say_so_and_labels_that_are_ids_are_not_published():
