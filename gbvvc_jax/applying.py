@@ -17,8 +17,6 @@ from gbvvc_jax.features.store import is_store
 from gbvvc_jax.loading import Given, open_source, to_corpus
 from gbvvc_jax.model.trained import Model
 
-FAR = 6  # deviations of the training rows
-
 
 def new_source(model: Model, config: ConfigDict, given: Given = None) -> Manifest | Corpus:
     """New subjects need no labels, and a table of them need only hold the model's columns."""
@@ -30,25 +28,13 @@ def new_source(model: Model, config: ConfigDict, given: Given = None) -> Manifes
     source = open_source(
         config, Path(), given, labelled=False, feature_names=model.feature_names, classes=model.classes
     )
-    if isinstance(source, Corpus) and not source.feature_settings and not is_read_already:
-        _check_codes(model, source, config.data.missing)
+    if isinstance(source, Corpus) and not is_read_already:
+        from gbvvc_jax.corpus.missing import check_codes_against_training
+
+        check_codes_against_training(
+            source, model.weights["mean"], model.weights["scale"], config.data.missing
+        )
     return source
-
-
-def _check_codes(model: Model, table: Corpus, declared: str) -> None:
-    """A few new rows cannot show that a code lies far outside its column, but the training rows can."""
-    from gbvvc_jax.corpus.missing import NONE, is_code, missing_codes
-    from gbvvc_jax.corpus.sheet import codes_for
-
-    mean, scale = (model.weights[name].ravel() for name in ("mean", "scale"))
-    for name, values, usual, spread in zip(model.feature_names, table.features.T, mean, scale, strict=True):
-        far = np.unique(values[np.abs(values - usual) > FAR * spread])
-        code = next((f"{value:.7g}" for value in far if is_code(value)), None)
-        if code and NONE not in codes_for(name, missing_codes(declared)):
-            raise InputError(
-                f"column {name!r} holds {code}, far outside the model's training values. If that means not "
-                f"recorded, add {code} to data.missing; if it is a real value, add {NONE}"
-            )
 
 
 def rows_for(model: Model, source: Manifest | Corpus) -> Corpus:

@@ -228,7 +228,9 @@ def test_the_pairs_that_are_decoded_grow_no_faster_than_the_corpus(monkeypatch, 
     assert not [
         *copies.find_copies([copies.Heard(each, 3, marks) for each in everyone.recordings], range(500))
     ]
-    assert 0 < len(tried) <= 2 * copies.MOST_PAIRS * 500  # whole, and in pieces
+    pairs = {(shorter.recording, longer.recording) for shorter, longer, _ in tried}
+    assert 0 < len(pairs) <= copies.MOST_PAIRS * 500
+    assert len(tried) <= 2 * len(pairs)  # whole, and in pieces
 
 
 def test_real_speech_and_vowels_are_told_from_their_copies(real_data, tmp_path):

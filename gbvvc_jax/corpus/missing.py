@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.describe import label_key
-from gbvvc_jax.corpus.sheet import Sheet, codes_for
+from gbvvc_jax.corpus.sheet import NONE, Sheet, codes_for
+from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.errors import InputError
 
-NONE = "none"
+FAR = 6  # deviations of a model's training rows
 # Nines, eights or sevens, the numbers just below nines, and the lowest of 16 bits.
 _CODE = re.compile(r"-([1789]|32768)|-?9+[6-9](\.9+)?|-(88+|77+)|888+|777+")
 _CLASS_CODE = re.compile(r"[789]|77|88")
@@ -19,7 +21,7 @@ def missing_codes(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(label_key, text.split(","))))
 
 
-def is_code(value: float, is_label: bool = False) -> bool:
+def _is_usual_code(value: float, is_label: bool = False) -> bool:
     """Whether people write this number for "not recorded"."""
     return bool(_CODE.fullmatch(text := f"{value:.7g}") or (is_label and _CLASS_CODE.fullmatch(text)))
 
@@ -29,10 +31,10 @@ def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_lab
     if NONE in codes_for(column, sheet.codes):
         return
     values = sheet.numbers(column) if values is None else values
-    if not any(is_code(end.reduce(values), is_label) for end in (np.fmin, np.fmax)):
+    if not any(_is_usual_code(end.reduce(values), is_label) for end in (np.fmin, np.fmax)):
         return
     distinct = np.unique(values[np.isfinite(values)])
-    codes = [x for x in [*distinct[:5].tolist(), *distinct[5:][-5:].tolist()] if is_code(x, is_label)]
+    codes = [x for x in [*distinct[:5].tolist(), *distinct[5:][-5:].tolist()] if _is_usual_code(x, is_label)]
     if len(others := np.setdiff1d(distinct, codes)) < 2:  # such as classes coded -1 and 1
         return
     if found := [code for code in codes if _is_far(code, others) or (is_label and code == -1)]:
@@ -45,6 +47,19 @@ def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_lab
             f"data.missing={','.join([*sheet.codes, *advice])}; if it is a real value, set "
             f"data.missing={','.join([*sheet.codes, NONE])}"
         )
+
+
+def check_codes_against_training(table: Corpus, mean: NDArray, scale: NDArray, declared: str) -> None:
+    """A few new rows cannot show that a code lies far outside its column, but a model's scaler can."""
+    columns = zip(table.feature_names, table.features.T, mean.ravel(), scale.ravel(), strict=True)
+    for name, values, usual, spread in columns:
+        far = np.unique(values[np.abs(values - usual) > FAR * spread])
+        code = next((f"{value:.7g}" for value in far if _is_usual_code(value)), None)
+        if code and NONE not in codes_for(name, missing_codes(declared)):
+            raise InputError(
+                f"column {name!r} holds {code}, far outside the model's training values. If that means not "
+                f"recorded, add {code} to data.missing; if it is a real value, add {NONE}"
+            )
 
 
 def _is_far(code: float, others: NDArray) -> bool:

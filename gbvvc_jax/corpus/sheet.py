@@ -26,6 +26,7 @@ RECORDING = ({"recording", "recordingid"}, *PATH)
 TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
 
 MOST_ALIKE = 50
+NONE = "none"  # in `data.missing`: numbers that look like codes are real values
 # As R, pandas, SPSS and Praat write it, and a spreadsheet's errors in any language.
 _MISSING = re.compile(
     r"|n/?a|<na>|na[nt]|null|\?|\.|--undefined--|unknown|missing|n\.[ad]\.|#n/?[adv]|#[^\s\d#]\S*[!?]",
@@ -157,7 +158,7 @@ class Sheet:
         return bool(_MISSING.fullmatch(cell)) or self.is_code(column, cell)
 
     def is_code(self, column: str, cell: str) -> bool:
-        codes = codes_for(column, self.codes) - {"none"}
+        codes = codes_for(column, self.codes) - {NONE}
         return bool(codes) and label_key(cell.replace("\N{MINUS SIGN}", "-")) in codes
 
     def gaps(self, column: str, values: NDArray) -> NDArray[np.bool_]:

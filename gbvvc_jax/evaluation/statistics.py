@@ -89,10 +89,8 @@ class Sample:
     def auc(self, scores: Scores) -> Estimate | None:
         if not self.fewest:
             return None
-        value, positives = (
-            scores.auc(lambda ranking: auc(ranking, self.is_positive)),
-            int(self.is_positive.sum()),
-        )
+        value = scores.auc(lambda ranking: auc(ranking, self.is_positive))
+        positives = int(self.is_positive.sum())
         return auc_interval(min(max(value, 0.0), 1.0), positives, len(self.truth) - positives)
 
     def paired(self, first: Scores, second: Scores) -> dict[str, Any]:
