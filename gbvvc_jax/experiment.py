@@ -104,8 +104,8 @@ def _forget_vanished_columns(config: ConfigDict, asked: ConfigDict, subjects: Su
 
     for section, field in (("data", "severity"), ("report", "consequences")):
         if not asked[section][field]:
-            kept = []
-            for name in filter(None, map(str.strip, config[section][field].split(","))):
+            named, kept = config[section][field], []
+            for name in filter(None, [named] if field == "severity" else map(str.strip, named.split(","))):
                 try:
                     find_covariate(subjects, name, field, FACTS)
                     kept.append(name)

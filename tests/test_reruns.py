@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,12 @@ def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
     assert gbvvc_jax.predict(model, row.assign(f1=-99))[0].equals(gbvvc_jax.predict(model, row)[0])
     with pytest.raises(InputError, match="'f1' holds 999, far outside the model's training values"):
         gbvvc_jax.predict(model, row.assign(f1=999))
+    with pytest.raises(InputError, match=r"add f1:99 to data\.missing"):
+        gbvvc_jax.predict(model, row.assign(f1=99))
+    no_scaler = {"mean": 0 * model.weights["mean"], "scale": 1 + 0 * model.weights["scale"]}
+    assert (
+        len(gbvvc_jax.predict(replace(model, weights=model.weights | no_scaler), row.assign(f1=99))[0]) == 1
+    )
     # The saved model trains on every row.
     np.testing.assert_allclose(first.model.weights["mean"][0], frame.filter(regex=r"f\d").mean(), 1e-5)
     lines = first.subjects
@@ -80,10 +87,14 @@ def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
             text = Path(page).read_text(encoding="utf-8")
             assert bool(re.search("may be a confound of [^.]*“site”", text)) == is_nested
         assert figures["condition"] == first.figures["condition"]
-    gbvvc_jax.write_report("run", {"report.consequences": "site"})
+    frame["UPDRS, total"] = frame.subject.str[1:].astype(int)
+    frame.assign(site=frame.condition).to_csv("sites.csv", index=False)
+    named = {"report.consequences": "site", "data.severity": "UPDRS, total"}
+    gbvvc_jax.run_experiment("sites.csv", changes=changes | named, workdir="run")
     frame.assign(clinic=frame.condition).to_csv("sites.csv", index=False)
     figures = gbvvc_jax.run_experiment("sites.csv", changes=changes, workdir="run").figures
     assert "clinic" in [each["name"] for each in figures["covariates"] if each["nested"]]
+    assert figures["severity"]["column"] == "UPDRS, total"
     with pytest.raises(InputError, match=r"rows that it began with: --config\.data\.path=run/features"):
         gbvvc_jax.run_experiment(frame.rename(columns={"f1": "UPDRS"}), changes=changes, workdir="run")
     assert gbvvc_jax.run_experiment("run/features", changes=changes, workdir="run").figures == figures

@@ -54,6 +54,7 @@ NO_FEATURES = [
     "totalscore",
     "studyday",
     "YBOCS",
+    "totalybocs",
     "visitnum",
     "motor",
     "t",

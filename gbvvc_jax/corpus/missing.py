@@ -39,8 +39,7 @@ def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_lab
         return
     if found := [code for code in codes if _is_far(code, others) or (is_label and code == -1)]:
         listed = ",".join(f"{code:.7g}" for code in found)
-        # Another column may hold such a small number in earnest.
-        advice = [f"{column}:" * (-1 <= code < 100) + f"{code:.7g}" for code in found]
+        advice = [_declaration(column, code) for code in found]
         sheet.problems.append(
             f"{sheet.where(int(np.isin(values, found).argmax()))}: column {column!r} holds {listed}, far "
             f"outside its other values. If that means not recorded, set "
@@ -51,15 +50,22 @@ def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_lab
 
 def check_codes_against_training(table: Corpus, mean: NDArray, scale: NDArray, declared: str) -> None:
     """A few new rows cannot show that a code lies far outside its column, but a model's scaler can."""
+    if not mean.any():  # the model does not standardize, so its scaler tells nothing
+        return
     columns = zip(table.feature_names, table.features.T, mean.ravel(), scale.ravel(), strict=True)
     for name, values, usual, spread in columns:
         far = np.unique(values[np.abs(values - usual) > FAR * spread])
-        code = next((f"{value:.7g}" for value in far if _is_usual_code(value)), None)
+        code = next(filter(_is_usual_code, far.tolist()), None)
         if code and NONE not in codes_for(name, missing_codes(declared)):
             raise InputError(
-                f"column {name!r} holds {code}, far outside the model's training values. If that means not "
-                f"recorded, add {code} to data.missing; if it is a real value, add {NONE}"
+                f"column {name!r} holds {code:.7g}, far outside the model's training values. If that means "
+                f"not recorded, add {_declaration(name, code)} to data.missing; if it is real, add {NONE}"
             )
+
+
+def _declaration(column: str, code: float) -> str:
+    """For `data.missing`. Another column may hold a small number in earnest."""
+    return f"{column}:{code:.7g}" if -1 <= code < 100 else f"{code:.7g}"
 
 
 def _is_far(code: float, others: NDArray) -> bool:

@@ -13,7 +13,7 @@ def _any_word(words: str) -> re.Pattern[str]:
 
 
 _SCALES = _any_word(
-    r"\w*(updrs|severity|alsfrs|mmse|moca|madrs|panss)\w* hoehn yahr h_y h_and_y als_frs egsr? "
+    r"\w*(updrs|severity|alsfrs|mmse|moca|madrs|panss|ybocs)\w* hoehn yahr h_y h_and_y als_frs egsr? "
     r"(cdr(_sb)?|phq|bdi(ii)?|bai|ham_[ad]|hdrs|hrsd|qids|ymrs|gad|pcl[cms]?|caps|bprs|dass|stai|hads|ces_d"
     r"|epds|gds|vhi|grbas|cape_v|edss|ados|nihss|uhdrs|sara|wab|pdq|fog_q|ledd|npi|sdmt|ace_(r|iii)|psqi|ess"
     r"|cgi|gaf|sans|saps|c?y_bocs|rbans|ravlt|faq|ecas|nmss|scopa|icars|msfc|ssi|ctq|pss|lsas|asrs|v_rqol)"
