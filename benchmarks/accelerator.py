@@ -13,15 +13,14 @@ import jax
 import numpy as np
 from gbvvc_epoch import fold_epoch, random_corpus
 
-from gbvvc_jax import runtime
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.features.store import read_store
-from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.support import runtime
 from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
-# Training is chaotic: over a whole epoch, one last bit of the input moves DAM's probabilities by 0.4.
+# Training is chaotic: over a whole epoch, one last bit of the input moves a probability by 0.4.
 STEPS, TOLERANCE = 50, 1e-4
 
 
@@ -30,9 +29,8 @@ def disagreement(corpus: Corpus, precision: str) -> float:
     results = []
     for devices, width in ((jax.local_devices()[:1], 2), (jax.local_devices(backend="cpu")[:1], 1)):
         brief = {"train.epochs": 1, "train.most_steps": STEPS}
-        config = load_config("final", {**brief, "runtime.width": width, "train.precision": precision})
-        phases = {name: protocol(config)[name] for name in ("icm", "ism", "dam")}
-        with Trainer(RunTable(corpus, config), phases, 2, devices) as trainer:
+        table = RunTable(corpus, load_settings("final", {**brief, "train.precision": precision}).recipe)
+        with Trainer(table, table.protocol.headline_only().phases, 2, width, devices) as trainer:
             records = [each.record for each in trainer.train([0, 1]).values()]
         results.append([record[f"{model}.probabilities"] for record in records for model in ("icm", "dam")])
     return float(np.abs(np.subtract(*results)).max())
@@ -45,7 +43,7 @@ def main() -> None:
     parser.add_argument("store", nargs="?", type=Path)
     parser.add_argument("--precision", default="highest", help="train.precision")
     arguments = parser.parse_args()
-    runtime.start(load_config().runtime)
+    runtime.start()
     corpus = read_store(arguments.store) if arguments.store else random_corpus()
     print(f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}, {len(corpus.features):,} rows")
     gap = disagreement(corpus, arguments.precision)

@@ -15,10 +15,10 @@ import librosa
 import numpy as np
 import soxr
 
-from gbvvc_jax.config import load_config
+from gbvvc_jax.audio import copies, waveform
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.read import read_source
 from gbvvc_jax.corpus.types import Recording
-from gbvvc_jax.features import audio, copies
 
 EACH = 15
 # Suffix, codec, sample rate, bit rate, gain, and whether it is trimmed.
@@ -35,17 +35,17 @@ KINDS = {
 }
 
 
-def hear(recording: Recording) -> copies.Heard:
+def hear(recording: Recording) -> copies.Marked:
     marker, seconds = copies.Marker(), 0.0
-    for block in audio.blocks(recording):
+    for block in waveform.blocks(recording):
         marker.add(0, block, seconds)
-        seconds += len(block) / audio.RATE
-    return copies.Heard(recording, seconds, marker.marks(0))
+        seconds += len(block) / waveform.RATE
+    return copies.Marked(recording, seconds, marker.marks(0))
 
 
 def write_copy(original: Recording, kind: str, stem: Path, random: np.random.Generator) -> Path:
     suffix, codec, rate, bits, gain, is_trimmed = KINDS[kind]
-    sound = gain * np.concatenate(list(audio.blocks(original)))
+    sound = gain * np.concatenate(list(waveform.blocks(original)))
     if kind == "without pauses":
         sound = np.concatenate([sound[start:end] for start, end in librosa.effects.split(sound, top_db=25)])
     if is_trimmed:
@@ -54,7 +54,7 @@ def write_copy(original: Recording, kind: str, stem: Path, random: np.random.Gen
     with av.open(str(path := stem.with_suffix(f".{suffix}")), "w") as file:
         stream = file.add_stream(codec, rate=rate, layout="mono")
         stream.codec_context.bit_rate = bits
-        frame = av.AudioFrame.from_ndarray(soxr.resample(sound, audio.RATE, rate)[None], "flt", "mono")
+        frame = av.AudioFrame.from_ndarray(soxr.resample(sound, waveform.RATE, rate)[None], "flt", "mono")
         frame.sample_rate, frame.pts = rate, 0
         file.mux([*stream.encode(frame), *stream.encode(None)])
     return path
@@ -63,20 +63,20 @@ def write_copy(original: Recording, kind: str, stem: Path, random: np.random.Gen
 def main(*manifests: str) -> None:
     random = np.random.default_rng(1)
     for manifest in manifests:
-        heard = [
+        marked = [
             *map(
                 hear,
-                read_source(load_config(changes={"data.path": manifest}).data, labelled=False).recordings,
+                read_source(load_settings(changes={"data.path": manifest}).data, labelled=False).recordings,
             )
         ]
-        long = [number for number, each in enumerate(heard) if each.seconds > 1.25]
-        count, planted = len(heard), {}
+        long = [number for number, each in enumerate(marked) if each.seconds > 1.25]
+        count, planted = len(marked), {}
         with tempfile.TemporaryDirectory() as folder:
             for original, kind in zip(random.permutation(long).tolist(), [*KINDS] * EACH, strict=False):
-                path = write_copy(heard[original].recording, kind, Path(folder, str(original)), random)
-                planted[original, len(heard)] = kind
-                heard.append(hear(Recording(-len(heard), "", path, "")))
-            found = {*copies.find_copies(heard, [each.recording.subject for each in heard])}
+                path = write_copy(marked[original].recording, kind, Path(folder, str(original)), random)
+                planted[original, len(marked)] = kind
+                marked.append(hear(Recording(-len(marked), "", path, "")))
+            found = {*copies.find_copies(marked, [each.recording.subject for each in marked])}
         hits = Counter(planted.get(pair) for pair in found)
         print(f"{manifest}: {count:,} recordings, {hits[None]} other pairs")
         print(

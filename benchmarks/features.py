@@ -19,10 +19,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus, Manifest, Recording, Subjects
 from gbvvc_jax.features.store import read_store, write_store
-from gbvvc_jax.features.threads import cores
+from gbvvc_jax.support.threads import cores
 
 RATE = 16_000
 # hours, shortest and longest recording in seconds, subjects, sample rate
@@ -117,7 +117,7 @@ def run_librosa(manifest: Manifest, store: Path) -> None:
 def run_ours(manifest: Manifest, store: Path) -> None:
     from gbvvc_jax.features.extract import extract
 
-    extract(manifest, load_config().features, store)
+    extract(manifest, load_settings().features, store)
 
 
 def timed(side: str, folder: Path, store: str) -> tuple[float, float]:

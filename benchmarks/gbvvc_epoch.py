@@ -5,10 +5,9 @@ import time
 import numpy as np
 import paper_size as size
 
-from gbvvc_jax import runtime
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus, Subjects
-from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.support import runtime
 from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
@@ -31,12 +30,12 @@ def random_corpus(subjects: int = size.SPEAKERS, rows_each: int = 468) -> Corpus
 
 def fold_epoch(corpus: Corpus, precision: str = "highest") -> float:
     """The best of two waves, compiling aside. As in the peers, all rows train and there is no probe."""
-    config = load_config(
+    settings = load_settings(
         "released", {"train.epochs": EPOCHS, "train.balance": "none", "train.precision": precision}
     )
-    runtime.start(config.runtime)
-    table, times = RunTable(corpus, config), []
-    phases = {name: phase for name, phase in protocol(config).items() if phase.head != "probe"}
+    runtime.start()
+    table, times = RunTable(corpus, settings.recipe), []
+    phases = {name: phase for name, phase in table.protocol.phases.items() if phase.head != "probe"}
     with Trainer(table, phases, len(table.folds)) as trainer:
         trainer.wait_for_compiling()
         numbers = range(min(trainer.placement.wave, len(table.folds)))

@@ -8,20 +8,20 @@ fresh subjects of the same population, each of whom goes to one fold, as the coh
 
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from sklearn import metrics
 
-from gbvvc_jax import runtime
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus, Subjects
-from gbvvc_jax.evaluation.offsets import fold_offsets
-from gbvvc_jax.evaluation.statistics import Sample, Scores, calibration_bins
+from gbvvc_jax.evaluation.scores import score_subjects
+from gbvvc_jax.evaluation.statistics import Sample, calibration_bins
+from gbvvc_jax.support import runtime
 from gbvvc_jax.training import fold
-from gbvvc_jax.training.outcome import conclude
-from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.runs import RunTable, Variant
+from gbvvc_jax.training.record import trained_run
+from gbvvc_jax.training.runs import MAIN, RunTable
 from gbvvc_jax.training.trainer import Trainer
 
 FEATURES, ROWS, FRESH = 8, 5, 3000
@@ -75,44 +75,46 @@ def trial(trainer, random, case):
     """For each figure, its interval and its true value. Also the AUC without the folds' offsets."""
     corpus = cohort(random, case)
     # Cohorts of one shape share the trainer's compiled programs.
-    trainer.table = table = RunTable(corpus, trainer.table.config)
+    trainer.table = table = RunTable(corpus, trainer.table.recipe)
     trainer.data = trainer.placement.share(fold.Data(corpus.features, corpus.subject))
-    outcomes = [conclude(table, table[n], own) for n, own in sorted(trainer.train(table.folds).items())]
-    order = np.argsort(np.concatenate([outcome.record["rows"] for outcome in outcomes]))
+    detectors = tuple(role for role in table.protocol.detectors if role.key in trainer.phases)
+    protocol = replace(table.protocol, phases=trainer.phases, detectors=detectors, encoders=())
+    runs = [
+        trained_run(table, protocol, table[n], own) for n, own in sorted(trainer.train(table.folds).items())
+    ]
+    predictions = table.predictions(MAIN, [[run.record] for run in runs])
+    scores = score_subjects(replace(predictions, protocol=protocol)).detectors
     sample = Sample(corpus.subjects.class_numbers, 1)
     fresh_truth = random.permutation(np.resize(sample.truth, FRESH))
-    fresh = np.array_split(people(random, fresh_truth, case.effect), len(outcomes))
-    scores, truths = {}, {}
-    held_out = table.split(Variant()).held_out[:-1]
+    fresh = np.array_split(people(random, fresh_truth, case.effect), len(runs))
+    truths = {}
     for model in trainer.phases:
-        rows = np.concatenate([outcome.record[f"{model}.probabilities"] for outcome in outcomes])[order]
-        scores[model] = Scores.of(rows.reshape(-1, ROWS, 2), sample.truth, 1)
-        levels = [outcome.record[f"{model}.reference"][1] for outcome in outcomes]
-        offsets = fold_offsets(levels, [sample.truth[own] for own in held_out])
-        scores[model].offset[np.concatenate(held_out)] = offsets.repeat([*map(len, held_out)])
-        each = zip(outcomes, fresh, strict=True)
+        each = zip(runs, fresh, strict=True)
         rows = np.concatenate([o.models[model].probabilities(own.reshape(-1, FEATURES)) for o, own in each])
         truths[model] = true_figures(fresh_truth, rows[:, 1].reshape(-1, ROWS))
-    pairs = {name: (own, truths["dam"][name]) for name, own in sample.figures(scores["dam"]).items()}
+    pairs = {
+        name: (own, truths["dam"][name]) for name, own in vars(sample.performance(scores["dam"])).items()
+    }
     for name in ("auc", "subject_accuracy") if "icm" in scores else ():
         gain = sample.paired(scores["dam"], scores["icm"])
-        pairs[f"{name}, DAM minus ICM"] = gain[name], truths["dam"][name] - truths["icm"][name]
+        pairs[f"{name}, DAM minus ICM"] = getattr(gain, name), truths["dam"][name] - truths["icm"][name]
     return pairs, metrics.roc_auc_score(sample.truth, scores["dam"].score)
 
 
 def main(cohorts: int = 200, *chosen: int) -> None:
-    runtime.start(load_config().runtime)
+    runtime.start()
     trainers, lines = {}, defaultdict(dict)
     for number in chosen or range(len(CASES)):
         case = CASES[number]
         shape = case.others + case.positives, case.folds
         if shape not in trainers:
             table = RunTable(
-                cohort(np.random.default_rng(0), case), load_config("fast", {"split.folds": case.folds})
+                cohort(np.random.default_rng(0), case),
+                load_settings("fast", {"split.folds": case.folds}).recipe,
             )
             # ICM doubles the time, and only the differences need it.
             phases = {
-                name: protocol(table.config)[name] for name in (DETECTORS if shape == (40, 4) else ["dam"])
+                name: table.protocol.phases[name] for name in (DETECTORS if shape == (40, 4) else ["dam"])
             }
             trainers[shape] = Trainer(table, phases, len(table.folds))
         random = np.random.default_rng([number, 1])
@@ -121,12 +123,12 @@ def main(cohorts: int = 200, *chosen: int) -> None:
         column = {
             "subjects, folds": f"{case.others}+{case.positives}, {case.folds or 'all'}",
             "mean true AUC": f"{np.mean([truth for _, truth in aucs]):.3f}",
-            "mean estimate": f"{np.mean([own['value'] for own, _ in aucs]):.3f}",
+            "mean estimate": f"{np.mean([own.value for own, _ in aucs]):.3f}",
             "the same without offsets": f"{np.mean(plain):.3f}",
-            "auc interval above the truth": f"{np.mean([own['low'] > truth for own, truth in aucs]):.1%}",
+            "auc interval above the truth": f"{np.mean([own.low > truth for own, truth in aucs]):.1%}",
         }
         for name in trials[0]:
-            held = [own["low"] <= truth <= own["high"] for own, truth in (each[name] for each in trials)]
+            held = [own.low <= truth <= own.high for own, truth in (each[name] for each in trials)]
             column[name] = f"{np.mean(held):.1%}"
         for name, cell in column.items():
             lines[name][number] = cell

@@ -1,66 +1,50 @@
-"""Configs: the defaults, config files, and changes by dotted name, all checked."""
+"""Config files and `ConfigDict`s: the form in which users give settings. Within, they are `Settings`."""
 
-import difflib
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.fields import anonymization, experiment, privacy, reporting
+from gbvvc_jax.fields.settings import DEFAULTS, Settings
 
-FIELDS = experiment.FIELDS | reporting.FIELDS | privacy.FIELDS | anonymization.FIELDS
 RECOMMENDED = "fast"  # the config that stands where none is named
+
+Config: TypeAlias = str | Path | ConfigDict  # a packaged config's name, a config file, or its value
+Changes: TypeAlias = Mapping[str, Any] | None  # values by dotted name, such as {"split.folds": 10}
 
 
 def defaults() -> ConfigDict:
-    """The paper's settings, locked against misspelt fields. A config file starts from these."""
-    return _nested({name: field.default for name, field in FIELDS.items()})
+    """Return the paper's settings, locked against misspelt fields. A config file starts from these."""
+    return _nested(DEFAULTS)
 
 
-def _nested(flat: Mapping[str, Any]) -> ConfigDict:
-    tree: dict[str, Any] = {}
-    for name, value in flat.items():
-        section, _, key = name.rpartition(".")
-        (tree.setdefault(section, {}) if section else tree)[key] = value
-    return ConfigDict(tree).lock()
+def load_config(source: Config = RECOMMENDED, changes: Changes = None) -> ConfigDict:
+    """Load a config, change it and check it.
+
+    Args:
+        source: The name of a packaged config such as "fast", the path of a config file, or a `ConfigDict`.
+        changes: New values by dotted name, such as `{"split.folds": 10}`.
+
+    Returns:
+        A locked `ConfigDict` with every field.
+
+    Raises:
+        InputError: A field is unknown, or its value is not allowed.
+    """
+    return _nested(load_settings(source, changes).flat())
 
 
-def flatten(config: ConfigDict) -> dict[str, Any]:
-    """Values by dotted name."""
-    flat = {}
-    for key, value in config.items():
-        if isinstance(value, ConfigDict):
-            flat.update({f"{key}.{name}": inner for name, inner in flatten(value).items()})
-        else:
-            flat[key] = value
-    return flat
-
-
-def load_config(
-    source: str | Path | ConfigDict = RECOMMENDED, changes: Mapping[str, Any] | None = None
-) -> ConfigDict:
-    """A checked config from a file, a packaged config's name or a ConfigDict, with changes by dotted name."""
+def load_settings(source: Config = RECOMMENDED, changes: Changes = None) -> Settings:
+    """Do what `load_config` does, and return the typed value that the rest of the package takes."""
     given = source if isinstance(source, ConfigDict) else _run_file(_find_file(str(source)))
-    values = {**flatten(defaults()), **flatten(given), **(changes or {})}
-    config = _nested({name: _checked(name, value) for name, value in values.items()})
-    runtime = config.runtime
-    if runtime.process >= runtime.processes:
-        raise InputError(f"runtime.process must be below runtime.processes, not {runtime.process}")
-    if runtime.processes > 1 and not runtime.coordinator:
-        raise InputError("runtime.coordinator must be given when runtime.processes is above 1")
-    if config.train.fewest_steps > min(config.train.most_steps, config.probe.most_steps):
-        raise InputError("train.fewest_steps must not be above train.most_steps or probe.most_steps")
-    if config.bottleneck.kind == "laplace" and config.bottleneck.width < 2:
-        raise InputError(
-            "bottleneck.width must be at least 2 for laplace, which keeps only a row's direction"
-        )
-    return config
+    return Settings.of({**_flattened(given), **(changes or {})})
 
 
 def packaged_configs() -> dict[str, Path]:
+    """Return the file of each config that comes with the package, by its name."""
     package = Path(__file__).parent
     # A wheel carries configs/ inside the package; a checkout has it alongside.
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
@@ -89,21 +73,19 @@ def _run_file(path: Path) -> ConfigDict:
     return config
 
 
-def _checked(name: str, value: Any) -> Any:
-    if name not in FIELDS:
-        close = difflib.get_close_matches(name, FIELDS, n=1)
-        raise InputError(f"unknown config field {name}" + (f"; did you mean {close[0]}?" if close else ""))
-    default, _, rule = FIELDS[name]
-    kind = type(default)
-    if isinstance(value, list | tuple) and kind is str:
-        value = ",".join(map(str, value))
-    if value is None:
-        raise InputError(f"{name} must not be None; its default is {default!r}")
-    try:
-        parsed = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
-    except (KeyError, ValueError):
-        expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
-        raise InputError(f"{name} must be {expected}, not {value!r}") from None
-    if not rule.holds(parsed):
-        raise InputError(f"{name} must be {rule.expected}, not {parsed!r}")
-    return parsed
+def _nested(flat: Mapping[str, Any]) -> ConfigDict:
+    tree: dict[str, Any] = {}
+    for name, value in flat.items():
+        section, _, key = name.rpartition(".")
+        (tree.setdefault(section, {}) if section else tree)[key] = value
+    return ConfigDict(tree).lock()
+
+
+def _flattened(config: ConfigDict) -> dict[str, Any]:
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, ConfigDict):
+            flat.update({f"{key}.{name}": inner for name, inner in _flattened(value).items()})
+        else:
+            flat[key] = value
+    return flat

@@ -1,18 +1,18 @@
 """usage: gbvvc [COMMAND] [--config=FILE] [--config.FIELD=VALUE ...] [--workdir=DIR] [PATH]
 
-Learn whether speech reveals a person's condition, and not merely who she is.
+Learn whether speech reveals a person's condition, and not merely who is speaking.
 A research tool: never use it to screen a person.
 
 commands:
-  run        train every fold, and write results and a report; run it again to resume (the default)
-  features   extract the feature store; --output=CSV also writes it as a table
+  run        cross-validate by subject, and write results and a report; run it again to resume (the default)
+  features   extract the features into a store; --output=CSV also writes them as a table
   report     RUN: write a finished run's statistics and report.html again
   compare    RUN RUN ... [--output=HTML|CSV]: finished runs side by side, with paired intervals
-  predict    --model=DIR --output=CSV PATH: probabilities per subject and per row
-  embed      --model=DIR --output=CSV PATH: the embedding of every row
+  predict    --model=DIR --output=CSV PATH: a saved model's probabilities, per subject and per row
+  embed      --model=DIR --output=CSV PATH: a saved model's embedding of every row
   audit      RUN | TABLE | CLEAR PROTECTED [--output=DIR]: how well embeddings tell who is speaking
-  sweep      PATH: utility against privacy, for each adversary and bottleneck
-  score      CSV | TRIALS SCORES: EER, Cllr and linkability of verification scores, as JSON
+  sweep      PATH: detection against privacy, for each adversary and bottleneck
+  score      CSV | TRIALS SCORES: equal error rate, Cllr and linkability of verification scores, as JSON
   anonymize  --target=VOICE --output=DIR [--keep=COLUMNS] PATH: the recordings in another voice
   assess     --anonymized=DIR [--embeddings=CLEAR,ANONYMIZED] PATH: what that hid, and what it kept
 
@@ -37,33 +37,37 @@ from typing import NamedTuple, NoReturn
 from absl import flags
 
 from gbvvc_jax import __version__
-from gbvvc_jax.config import FIELDS, RECOMMENDED, flatten, load_config
+from gbvvc_jax.commands.request import Request
+from gbvvc_jax.config import RECOMMENDED, load_settings
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields.settings import FIELDS
 
 
 class Command(NamedTuple):
-    module: str  # in `commands/`, with a function of the command's name
+    """What a command takes. Its work is the function `main` of its file in `commands/`."""
+
     flags: set[str]
     takes_corpus: bool = True  # its one PATH is `data.path`
     workdir: str = ""  # in `runs/`, without `--workdir`; empty: the config's name
 
 
 COMMANDS = {
-    "run": Command("run", {"workdir"}),
-    "features": Command("features", {"workdir", "output"}),
-    "report": Command("report", {"workdir"}, takes_corpus=False),
-    "compare": Command("compare", {"output"}, takes_corpus=False),
-    "predict": Command("apply", {"model", "output"}),
-    "embed": Command("apply", {"model", "output"}),
-    "audit": Command("audit", {"workdir", "output"}, takes_corpus=False),
-    "sweep": Command("sweep", {"workdir"}),
-    "score": Command("score", set(), takes_corpus=False),
-    "anonymize": Command("anonymize", {"target", "output", "keep"}),
-    "assess": Command("assess", {"anonymized", "workdir", "embeddings"}, workdir="assessment"),
+    "run": Command({"workdir"}),
+    "features": Command({"workdir", "output"}),
+    "report": Command({"workdir"}, takes_corpus=False),
+    "compare": Command({"output"}, takes_corpus=False),
+    "predict": Command({"model", "output"}),
+    "embed": Command({"model", "output"}),
+    "audit": Command({"workdir", "output"}, takes_corpus=False),
+    "sweep": Command({"workdir"}),
+    "score": Command(set(), takes_corpus=False),
+    "anonymize": Command({"target", "output", "keep"}),
+    "assess": Command({"anonymized", "workdir", "embeddings"}, workdir="assessment"),
 }
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Do what the command line `arguments` ask, and return the exit status."""
     if {"-h", "--help", "--helpfull"} & {*arguments}:
         print(__doc__, *(_field_help() if "--helpfull" in arguments else []), sep="\n")
         return 0
@@ -89,13 +93,9 @@ def main(arguments: Sequence[str]) -> int:
     source = given.pop("config", RECOMMENDED)
     if unused := given.keys() - command.flags:
         raise InputError(f"{name} takes no --{min(unused)}")
-    config = load_config(source, changes)
-
-    from gbvvc_jax.commands.request import Request
-
     workdir = Path(given.get("workdir") or f"runs/{command.workdir or Path(source).stem}").expanduser()
-    module = importlib.import_module(f"gbvvc_jax.commands.{command.module}")
-    return int(getattr(module, name)(Request(config, workdir, given, changes, paths)))
+    request = Request(load_settings(source, changes), workdir, given, changes, paths)
+    return int(importlib.import_module(f"gbvvc_jax.commands.{name}").main(request))
 
 
 def _stopped_under_former_default() -> bool:
@@ -105,7 +105,7 @@ def _stopped_under_former_default() -> bool:
 
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The flags that were given, and the other words. Config fields are checked by `load_config`."""
+    """The flags that were given, and the other words. Config fields are checked by `load_settings`."""
     values = flags.FlagValues()
     arguments = [_with_value(argument) for argument in arguments]
     fields = {argument[2:].partition("=")[0] for argument in arguments if argument.startswith("--config.")}
@@ -125,11 +125,12 @@ def _with_value(argument: str) -> str:
 
 
 def _field_help() -> list[str]:
-    values = flatten(load_config())
+    values = load_settings().flat()
     return [f"  --config.{name}={values[name]!r}\n      {field.meaning}" for name, field in FIELDS.items()]
 
 
 def cli() -> NoReturn:
+    """Be the program `gbvvc`: call `main`, and turn errors and signals into one line and an exit status."""
     os.umask(0o077)  # libraries write files too
     signals: list[int] = []
 

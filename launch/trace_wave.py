@@ -14,10 +14,9 @@ from pathlib import Path
 
 import jax
 
-from gbvvc_jax import runtime
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.features.store import read_store
-from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.support import runtime
 from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
@@ -31,15 +30,15 @@ def main() -> None:
     parser.add_argument("--config", default="final")
     parser.add_argument("--epochs", type=int, default=1)
     arguments = parser.parse_args()
-    config = load_config(
+    settings = load_settings(
         arguments.config, {"train.epochs": arguments.epochs, "probe.epochs": arguments.epochs}
     )
-    runtime.start(config.runtime)
+    runtime.start(settings.runtime.cpu_devices)
     jax.config.update("jax_enable_compilation_cache", False)
-    table, seconds = RunTable(read_store(arguments.store), config), Counter[str]()
+    table, seconds = RunTable(read_store(arguments.store), settings.recipe), Counter[str]()
 
     start = time.perf_counter()
-    with Trainer(table, protocol(config), len(table.folds)) as trainer:
+    with Trainer(table, table.protocol.phases, len(table.folds), settings.runtime.width) as trainer:
         trainer.wait_for_compiling()
         seconds["compiling"] = time.perf_counter() - start
         wave = next(trainer.waves(table.folds))

@@ -4,7 +4,7 @@ from pathlib import Path
 import jax
 import pytest
 
-from gbvvc_jax import config, runtime
+from gbvvc_jax.support import runtime
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -19,7 +19,7 @@ def own_compilation_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(
         (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     )
-    runtime.start(config.defaults().runtime)
+    runtime.start()
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pandas as pd
 
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus, Subjects
-from gbvvc_jax.training.phases import protocol
+from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Trainer
 
 SMALL = {
@@ -26,8 +26,12 @@ SMALL = {
 }
 
 
-def small_config(changes=None):
-    return load_config("final", {**SMALL, **(changes or {})})
+def small_settings(changes=None):
+    return load_settings("final", {**SMALL, **(changes or {})})
+
+
+def small_table(corpus, changes=None):
+    return RunTable(corpus, small_settings(changes).recipe)
 
 
 def small_corpus(subjects=6, classes=2, recordings=3, seed=0, effect=1.5):
@@ -60,8 +64,8 @@ def frame_of(corpus):
     return pd.DataFrame({**keys, **dict(zip(corpus.feature_names, corpus.features.T, strict=True))})
 
 
-def train(table, numbers, devices=()):
-    with Trainer(table, protocol(table.config), len(numbers), devices) as trainer:
+def train(table, numbers, devices=(), width=0):
+    with Trainer(table, table.protocol.phases, len(numbers), width, devices) as trainer:
         return trainer.train(numbers)
 
 

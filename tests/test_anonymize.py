@@ -15,7 +15,7 @@ from gbvvc_jax import anonymize_corpus
 from gbvvc_jax.anonymize import vocoder
 from gbvvc_jax.anonymize.key import read_key
 from gbvvc_jax.anonymize.outside import read_outside
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.synthetic import synthesize
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
@@ -25,7 +25,7 @@ ATTACKS_ONLY = {"assess.transcribed": 0, "assess.condition": False, "audit.withi
 
 
 def cohort(folder, **fields):
-    synthesize(load_config("final", {f"cohort.{name}": v for name, v in fields.items()}).cohort, folder)
+    synthesize(load_settings("final", {f"cohort.{name}": v for name, v in fields.items()}).cohort, folder)
     return folder / "manifest.csv"
 
 
@@ -189,7 +189,7 @@ def test_conversion_keeps_words_and_length_and_gives_the_target_pitch(real_data,
     words = assessment.figures["words"]
     assert words["words"] == sum(len(text.split()) for text in lines[lines.speaker == "0036"].text.head(4))
     assert words["clear"] < 0.5 and words["anonymized"] < 0.75  # Whisper-tiny, on a learner of English
-    assert "Not measured, so assume that she can" in str(assessment)
+    assert "Not measured, so assume that they can" in str(assessment)
 
 
 def test_any_audio_converts_with_a_pool_and_a_bottleneck(tmp_path):

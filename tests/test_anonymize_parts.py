@@ -132,7 +132,7 @@ def test_a_long_pause_is_silenced_and_quiet_speech_is_not(tmp_path):
     ("strategy", "leaks"),
     [("constant", False), ("random_speaker", False), ("random_vector", False), ("farthest", True)],
 )
-def test_only_a_choice_that_looks_at_the_source_gives_her_away(strategy, leaks):
+def test_only_a_choice_that_looks_at_the_source_gives_their_away(strategy, leaks):
     random = np.random.default_rng(0)
     pool, speaker = Pool([*map(str, range(60))], random.normal(size=(60, 12))), np.arange(400) // 20
     sources = random.normal(size=(20, 12))[speaker] + 0.2 * random.normal(size=(400, 12))

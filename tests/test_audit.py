@@ -5,15 +5,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ortho_group
-from small import frame_of, small_config, small_corpus
+from small import SMALL, frame_of, small_corpus, small_settings
 
-from gbvvc_jax import audit, experiment, run_privacy, sweep, sweeping
+from gbvvc_jax import audit, run_experiment, sweep
+from gbvvc_jax.commands import run as run_command
+from gbvvc_jax.commands import sweep as sweeping
+from gbvvc_jax.commands.audit import audit_sources
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.evaluation.types import Estimate
 from gbvvc_jax.main import main
-from gbvvc_jax.model_files import load_model
-from gbvvc_jax.report.bottleneck import budget
-from gbvvc_jax.report.privacy import privacy_finding, privacy_sections
-from gbvvc_jax.workdir import Workdir
+from gbvvc_jax.privacy import encoders
+from gbvvc_jax.privacy.bottleneck import budget
+from gbvvc_jax.privacy.findings import Recognition, recognition_in
+from gbvvc_jax.privacy.groups import trial_sessions
+from gbvvc_jax.privacy.types import AGAINST_SPEAKERS, RECORDING, ROW, BottleneckFigures
+from gbvvc_jax.report.privacy import privacy_answer, privacy_blocks
+from gbvvc_jax.storage.fold_models import FoldModels
+from gbvvc_jax.storage.models import load_model
+from gbvvc_jax.storage.records import Records
+from gbvvc_jax.storage.workdir import Workdir
 
 CORPUS = small_corpus(subjects=12, recordings=4)
 FEATURES = list(CORPUS.feature_names)
@@ -23,11 +34,15 @@ def audited(*frames, **changes):
     return audit(*frames, changes={name.replace("_", "."): value for name, value in changes.items()})
 
 
+def privacy_of(frame):
+    return audit_sources([frame], load_settings()).privacy
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """A leave-one-out run, and its audit."""
     path = tmp_path_factory.mktemp("audit")
-    experiment.run(small_config({"split.limit": 2, "train.epochs": 1}), path, CORPUS)
+    run_experiment(CORPUS, "final", SMALL | {"split.limit": 2, "train.epochs": 1}, path)
     assert main(["audit", f"--workdir={path}"]) == 0
     return path
 
@@ -38,24 +53,26 @@ def test_leave_one_out_is_audited_on_its_own_folds(run, monkeypatch):
     assert all(own["speakers"] == 12 and own["within"] == "class" for own in figures.values())
     assert figures["input"]["eer"] < 0.2
     assert json.loads((run / "results.json").read_text()).get("privacy") is None
-    saved = Workdir(run / "audit-2-folds").saved()["config"]
+    saved = Workdir(run / "audit-2-folds").read_run().config
     assert (saved["split.folds"], saved["model.encoder"]) == (2, "12,N,8")
 
-    monkeypatch.setattr(experiment, "_train", None)  # the second time, nothing is trained
+    monkeypatch.setattr(run_command, "_train_and_finish", None)  # the second time, nothing is trained
     assert audit(run).figures["privacy"] == figures
     assert audit(run / "audit-2-folds").figures["privacy"] == figures
 
 
 def test_a_sweep_tabulates_each_runs_own_figures(tmp_path, monkeypatch):
-    assert len({str(small_config(changes)) for changes in sweeping.POINTS.values()}) == 7
+    assert len({small_settings(changes) for changes in sweeping.POINTS.values()}) == 7
     monkeypatch.setattr(
         sweeping, "POINTS", {name: sweeping.POINTS[name] for name in ("no-adversary", "entropy")}
     )
-    points = sweep(CORPUS, tmp_path, small_config({"split.folds": 2, "train.epochs": 1}))
+    points = sweep(CORPUS, tmp_path, "final", SMALL | {"split.folds": 2, "train.epochs": 1})
     table = pd.read_csv(tmp_path / "sweep" / "trade_off.csv", index_col="Run")
     for name, weight in (("no-adversary", 1), ("entropy", 0.2)):
         saved = json.loads((tmp_path / name / "results.json").read_text())
-        assert saved == points[name] and Workdir(tmp_path / name).config().dam.weight == weight
+        assert (
+            saved == points[name] and Workdir(tmp_path / name).read_run().settings.recipe.dam.weight == weight
+        )
         expected = saved["condition"]["dam"]["auc"], saved["privacy"]["dam"]["eer"]
         assert tuple(table.loc[name, ["AUC", "EER, a row"]]) == pytest.approx(expected)
 
@@ -70,11 +87,12 @@ def test_the_page_uses_aliases_and_the_table_has_the_key(run):
 
 
 def test_a_folds_encoder_is_tested_on_its_unseen_subjects(run, monkeypatch):
-    workdir, seen, audit_folds = Workdir(run / "audit-2-folds"), [], run_privacy.audit_folds
-    monkeypatch.setattr(
-        run_privacy, "audit_folds", lambda f, *a: seen.append([*f]) or audit_folds(seen[-1], *a)
+    workdir, seen, audit_folds = Workdir(run / "audit-2-folds"), [], encoders.audit_folds
+    monkeypatch.setattr(encoders, "audit_folds", lambda f, *a: seen.append([*f]) or audit_folds(seen[-1], *a))
+    records = Records.of_finished_run(workdir)
+    figures, _ = encoders.audit_encoders(
+        records.predictions(), FoldModels(records).load, "", AGAINST_SPEAKERS
     )
-    figures = run_privacy.run_privacy(workdir, CORPUS, small_config({"split.folds": 2}))
     held_out = pd.read_csv(workdir.subjects).fold.to_numpy()[CORPUS.subject] - 1
     for folds, place in zip(seen[1:], ("icm", "ism", ""), strict=True):
         assert len(folds) == 2
@@ -85,7 +103,9 @@ def test_a_folds_encoder_is_tested_on_its_unseen_subjects(run, monkeypatch):
             )
             assert np.array_equal(test.values, expected) and not {*test.speaker} & {*training.speaker}
     audit = json.loads((run / "audit.json").read_text())["privacy"]
-    assert all(figures[name]["eer_recording"] == audit[name]["eer_recording"] for name in audit)
+    assert all(
+        figures.sets[name].trials[RECORDING].eer.value == audit[name]["eer_recording"] for name in audit
+    )
 
 
 def test_segments_of_one_file_stay_on_one_side():
@@ -93,7 +113,7 @@ def test_segments_of_one_file_stay_on_one_side():
         small_corpus(subjects=2, recordings=4), recording_facts={"file": (0, 1, 0, 1, 2, 2, 2, 2)}
     )
     heads = np.unique(corpus.recording, return_index=True)[1]
-    assert run_privacy.sessions(corpus)[heads].tolist() == [0, 1, 0, 1, 4, 5, 6, 7]
+    assert trial_sessions(corpus)[heads].tolist() == [0, 1, 0, 1, 4, 5, 6, 7]
 
 
 def test_the_command_catches_a_rotation(tmp_path, capsys):
@@ -144,27 +164,22 @@ def test_groups_come_from_any_column_or_table(tmp_path):
 
 
 def test_what_cannot_be_measured_is_no_assurance():
-    report = audited(frame_of(small_corpus(subjects=12, recordings=1)))
-    finding = privacy_finding(report.figures)
-    assert finding.tone == "warning" and "Not measured" in str(report)
+    frame = frame_of(small_corpus(subjects=12, recordings=1))
+    assert privacy_answer(privacy_of(frame)).tone == "warning" and "Not measured" in str(audited(frame))
     few = frame_of(CORPUS).assign(**dict.fromkeys(FEATURES, np.random.default_rng(0).normal(size=168)))
-    assert privacy_finding(audited(few).figures).tone == "warning"
+    assert privacy_answer(privacy_of(few)).tone == "warning"
 
 
 def test_linkability_overrules_a_reassuring_eer():
-    frame = frame_of(CORPUS).assign(**dict.fromkeys(FEATURES, 0.5))
-    figures = audited(frame).figures
-    assert privacy_finding(figures).answer.startswith("Hardly")
-    seconds = figures["privacy"]["embeddings"]["trials"]["second_to_speaker"]
-    seconds["d_sys"], seconds["intervals"]["d_sys"] = 0.98, [0.97, 0.99]
-    assert privacy_finding(figures).answer.startswith("Yes")
+    figures = privacy_of(frame_of(CORPUS).assign(**dict.fromkeys(FEATURES, 0.5))).sets["embeddings"]
+    assert recognition_in(figures) is Recognition.HARDLY
+    linked = figures.trials | {ROW: replace(figures.rows, d_sys=Estimate(0.98, 0.97, 0.99))}
+    assert recognition_in(replace(figures, trials=linked)) is Recognition.IN_PART
 
 
 def test_the_laplace_budget_is_stated():
-    results = audited(frame_of(CORPUS)).figures | {
-        "bottleneck": {"kind": "laplace", "width": 4} | budget(2, 600)
-    }
-    text = " ".join(getattr(block, "text", "") for block in privacy_sections(results)[0].blocks)
+    blocks = privacy_blocks(privacy_of(frame_of(CORPUS)), BottleneckFigures("laplace", 4, budget(2, 600)))
+    text = " ".join(getattr(block, "text", "") for block in blocks)
     assert "ε = 2 for one row" in text and "ε = 1,200" in text
 
 

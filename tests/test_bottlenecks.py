@@ -5,15 +5,13 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
-from small import SMALL, frame_of, small_config, small_corpus
+from small import SMALL, frame_of, small_corpus, small_table
 
 import gbvvc_jax
 from gbvvc_jax.model.bottlenecks import Bottleneck, Quantizer
 from gbvvc_jax.model.networks import Stack, frozen, initial_variables, learning
-from gbvvc_jax.report.bottleneck import budget
+from gbvvc_jax.privacy.bottleneck import budget
 from gbvvc_jax.training.learner import Batch, Learner
-from gbvvc_jax.training.phases import protocol
-from gbvvc_jax.training.runs import RunTable
 
 
 def test_the_quantizer_follows_its_equations():
@@ -66,10 +64,10 @@ def test_laplace_noise_spends_its_epsilon_on_the_two_farthest_rows(scale):
 
 
 def test_a_subjects_budget_is_the_lesser_composition():
-    assert budget(4, 100)["epsilon_per_subject"] == budget(4, 100)["epsilon_per_subject_advanced"] == 400
+    assert budget(4, 100).epsilon_per_subject == budget(4, 100).epsilon_per_subject_advanced == 400
     expected = 0.1 * math.sqrt(2 * 1000 * math.log(1e5)) + 1000 * 0.1 * (math.exp(0.1) - 1)
-    assert budget(0.1, 1000)["epsilon_per_subject_advanced"] == pytest.approx(expected)
-    assert budget(1e4, 5)["epsilon_per_subject_advanced"] == 5e4
+    assert budget(0.1, 1000).epsilon_per_subject_advanced == pytest.approx(expected)
+    assert budget(1e4, 5).epsilon_per_subject_advanced == 5e4
 
 
 @pytest.mark.parametrize("adversary", ["entropy", "class_entropy", "cross_entropy"])
@@ -81,15 +79,18 @@ def test_each_bottleneck_learns_against_each_adversary_under_vmap(kind, adversar
         "dam.adversary": adversary,
         "dam.weights": "0,1",
     }
-    config = small_config({**changes, "model.encoder": "6", "model.speaker": "6", "dam.domain_passes": 0})
-    corpus, learner = small_corpus(10), Learner(config, 2, 10)
-    runs = [RunTable(corpus, config)[number] for number in (0, 11)]  # one fold; only the adversary, and none
+    corpus = small_corpus(10)
+    table = small_table(
+        corpus, {**changes, "model.encoder": "6", "model.speaker": "6", "dam.domain_passes": 0}
+    )
+    learner = Learner.of(table.recipe, corpus.subjects)
+    runs = [table[number] for number in (0, 11)]  # one fold; only the adversary, and none
     blocks = jax.device_put(learner.initial_state(runs[0].seed, 5).blocks)
     rows = runs[0].training.index[::9][:4]
     batch = Batch(corpus.features[rows], corpus.subject[rows], np.int32(0), np.float32(0.1))
 
     def kernel(run):
-        updated, _ = learner.step(protocol(config)["dam"].passes[0], run, blocks, batch)
+        updated, _ = learner.step(table.protocol.phases["dam"].passes[0], run, blocks, batch)
         return updated["encoder"].variables["params"]["Dense_0"]["kernel"]
 
     against, without = jax.jit(jax.vmap(kernel))(jax.tree.map(lambda *x: np.stack(x), *runs))

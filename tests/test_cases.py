@@ -112,7 +112,7 @@ def test_it_is_named(read, case):
 def test_damage_is_read_past_and_reported(read):
     corpus = read("08_damaged_mp3/zeroed")
     assert corpus.recording_facts["seconds"][0] == pytest.approx(12, abs=0.05)
-    assert "Dropped 0.03 s of damaged audio in 1 recording: s1.mp3 (s1)." in corpus.notes
+    assert "Dropped 0.03 s of damaged audio in 1 recording: s1.mp3 (s1)." in map(str, corpus.notes)
 
 
 def test_flags_settle_what_was_named(read):
@@ -124,11 +124,11 @@ def test_flags_settle_what_was_named(read):
     assert len(read("20_kaldi/own_speaker", one_recording_each=True).subjects.ids) == 8
     skipping = read("05_truncated/mp3", skip_unreadable=True)
     assert skipping.subjects.ids == ("s2", "s3", "s4")
-    assert "Dropped 1 recording, unreadable: s1.mp3 (s1) is cut short." in skipping.notes
+    assert "Dropped 1 recording, unreadable: s1.mp3 (s1) is cut short." in map(str, skipping.notes)
 
 
 @pytest.mark.parametrize("cell", ["null", "blank"])
 def test_a_missing_cell_is_counted_and_no_number(read, cell):
     corpus = read(f"15_spss/jitter_{cell}")
     assert np.isnan(corpus.features).sum(0).tolist() == [3, 0, 0]
-    assert any(note.startswith("Filled 3 missing cells of 360") for note in corpus.notes)
+    assert any(note.text.startswith("Filled 3 missing cells of 360") for note in corpus.notes)

@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 
-from gbvvc_jax.training import checkpoints
+from gbvvc_jax.storage import checkpoints
 from gbvvc_jax.training.trainer import Position, Progress
 
 

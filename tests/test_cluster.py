@@ -6,7 +6,8 @@ import jax
 import pytest
 from jax._src.clusters import ClusterEnv, SlurmCluster
 
-from gbvvc_jax import InputError, cluster, load_config
+from gbvvc_jax import InputError
+from gbvvc_jax.support import cluster, distributed
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def initialized(monkeypatch):
     def initialized(**environment):
         for name, value in environment.items():
             monkeypatch.setenv(name, str(value))
-        cluster.join(load_config(changes={"runtime.coordinator": "auto"}).runtime)
+        distributed.join("auto", 1, 0)
         return calls[0]
 
     return initialized

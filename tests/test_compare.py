@@ -4,15 +4,14 @@ from made_up import cohort, made_up_run
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from gbvvc_jax.analysis import analyse
-from gbvvc_jax.comparing import compare
+from gbvvc_jax import compare
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.main import main
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
-    return made_up_run(tmp_path_factory.mktemp("first"), cohort(), skill=1)[0].path
+    return made_up_run(tmp_path_factory.mktemp("first"), cohort(), skill=1).path
 
 
 @pytest.mark.parametrize(
@@ -81,6 +80,6 @@ def test_outputs(first, tmp_path):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_figures_are_those_of_the_runs_own_report(tmp_path, classes):
-    run = made_up_run(tmp_path, cohort(42, classes), skill=0.5)
-    figures = compare(tmp_path, tmp_path)[0]["dam"]
-    assert figures == analyse(*run)["statistics"]["dam"] and figures["specificity"]["value"] < 0.95
+    made_up_run(tmp_path, cohort(42, classes), skill=0.5)
+    run = compare(tmp_path, tmp_path)[0]
+    assert run["dam"] == run["results"]["statistics"]["dam"] and run["dam"]["specificity"]["value"] < 0.95

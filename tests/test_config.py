@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from small import gbvvc
 
-from gbvvc_jax.config import FIELDS, defaults, flatten, load_config
+from gbvvc_jax.config import defaults, load_config, load_settings
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields.settings import DEFAULTS, FIELDS
 from gbvvc_jax.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -21,15 +22,15 @@ def test_a_config_loads_by_name_from_anywhere(name, tmp_path, monkeypatch):
 
 
 def test_the_ablations_end_at_the_papers_model_but_for_their_epochs():
-    ablations = [flatten(load_config(name)) for name in CONFIGS if name.startswith("ablations/")]
+    ablations = [load_settings(name).flat() for name in CONFIGS if name.startswith("ablations/")]
     passes = [(each["dam.domain_passes"], each["dam.main_passes"]) for each in ablations]
     assert passes == [(1, 2), (1, 1), (1, 2), (1, 2), (1, 2), (2, 1), (1, 2), (2, 2)]
-    final = flatten(defaults())
+    final = DEFAULTS
     assert dict(ablations[6].items() - final.items()) == {"train.epochs": 30, "dam.patience": 5}
 
 
 def test_final_is_the_defaults():
-    assert flatten(load_config("final")) == flatten(defaults())
+    assert load_config("final") == defaults() and load_settings("final").flat() == DEFAULTS
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,8 @@ def test_final_is_the_defaults():
         ("--config.train.epochs=2.5", "train.epochs"),
         ("--config.train.balance=half", "train.balance"),
         ("--config.train.standardize=maybe", "train.standardize"),
+        ("--config.split.kind=site", "one of one_out, stratified"),
+        ("--config.features.set=mfcc", "one of egemaps, paper, wav2vec2"),
         ("--config.split.folds=1", "split.folds"),
         ("--config.dam.weight=nan", "dam.weight"),
         ("--config.optimizer.rate=inf", "optimizer.rate"),

@@ -164,7 +164,8 @@ def test_a_manifest_carries_all_its_problems():
 
 
 def test_two_labels_and_a_class_of_one():
-    problems = "\n".join(manifest(MANIFEST + "e.wav,a,hc,,").problems)
+    found = manifest(MANIFEST + "e.wav,a,hc,,")
+    problems = "\n".join([*found.problems, *found.class_problems])
     assert "'a' has two labels: 'pd' at m.csv line 2 and 'hc' at m.csv line 6" in problems
     assert "class 'pd' has one subject" in problems
 
@@ -176,7 +177,7 @@ def test_no_audio_counts_twice():
     assert [r.name for r in found.recordings] == [
         *("a.wav", "b.wav", "e.wav 0-6", "e.wav 6-8", "c.wav", "e.wav 7.5-12", "d.wav")
     ]
-    assert "line 6 with m.csv line 2" in found.notes[-1]
+    assert "line 6 with m.csv line 2" in found.notes[-1].text
 
 
 def test_paths_as_typed_and_in_any_order(tmp_path):
@@ -220,7 +221,7 @@ def test_the_two_tables_must_agree_on_labels():
     write("people.csv", "subject,label\na,hc\nb,pd\nc,hc\nd,hc\nz,pd\n")
     found = manifest(MANIFEST, subjects="people.csv")
     assert "'pd' at m.csv line 2 and 'hc' at people.csv line 2" in found.problems[0]
-    assert "only people.csv has them: z" in " ".join(found.notes)
+    assert "only people.csv has them: z" in " ".join(map(str, found.notes))
 
 
 def test_class_folders():
@@ -233,7 +234,7 @@ def test_class_folders():
     assert found.recordings == expected.recordings
     assert found.subjects.labels == expected.subjects.labels
     assert found.subjects.covariates == {"age": ("50", "51", "52", "53")}
-    assert "notes.txt" in found.notes[0]
+    assert "notes.txt" in found.notes[0].text
 
     write("voices/healthy/s1/b.wav")
     assert "data.ids_per_class" in read("voices").problems[0]
@@ -295,7 +296,7 @@ def test_wemac_keeps_speech_by_timestamp():
     write("wemac/features/librosa/G30_VIDEO_0.csv", "timestamp,Mean MFCC0,Std Pitch\n")
     again = read("wemac/features/librosa")
     np.testing.assert_array_equal(again.features, corpus.features)
-    assert "Skipped, with only a header: G30_VIDEO_0.csv." in again.notes
+    assert "Skipped, with only a header: G30_VIDEO_0.csv." in map(str, again.notes)
     Path("wemac/vad/G31_VIDEO_1.csv").unlink()
     write("wemac/vad/G30_VIDEO_1.csv", "timestamp,VAD\n1,1\n2,1\n")
     with pytest.raises(InputError, match=r"(?s)G30_VIDEO_1.csv line 4: .* no 0 or 1.*vad/G31_VIDEO_1.csv"):
@@ -303,7 +304,7 @@ def test_wemac_keeps_speech_by_timestamp():
 
 
 def test_checks_and_description_need_only_numpy():
-    code = "import sys, gbvvc_jax.corpus.checks, gbvvc_jax.corpus.describe; print(*sys.modules)"
+    code = "import sys, gbvvc_jax.corpus.checks, gbvvc_jax.corpus.labels; print(*sys.modules)"
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, cwd=Path(__file__).parents[1]
     )

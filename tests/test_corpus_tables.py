@@ -6,11 +6,12 @@ import pytest
 
 from gbvvc_jax.config import load_config
 from gbvvc_jax.corpus import checks
-from gbvvc_jax.corpus.describe import describe, positive_class
+from gbvvc_jax.corpus.labels import positive_class
 from gbvvc_jax.corpus.read import read_frame, read_source
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.files import write_csv
+from gbvvc_jax.report.corpus import describe
+from gbvvc_jax.support.files import write_csv
 
 IDS = ("007", "8", "=1+1", "José", "NA", "s6")
 FEATURES = ("jitter", "pitch", "mfcc")
@@ -225,7 +226,7 @@ def test_columns_that_are_not_features():
     assert_is_the_table(corpus)
     assert set(corpus.subjects.covariates) == {"site", "Age", "room"}
     assert corpus.subjects.covariates["Age"] == ("50", "51", "52", "53", "54", "55")
-    assert all(name in " ".join(corpus.notes) for name in frame.columns[7:])
+    assert all(name in " ".join(map(str, corpus.notes)) for name in frame.columns[7:])
     assert from_frame(frame, ignore="room", allow="age").feature_names == (*FEATURES, "Age")
     assert "no column 'rooom': set data.ignore" in refusal(from_frame, frame, ignore="rooom")
 
@@ -242,7 +243,7 @@ def test_a_recording_under_two_names_is_kept_once():
     frame = table()
     corpus = from_frame(pd.concat([frame[:3].assign(recording="take9"), frame]))
     assert_is_the_table(corpus)
-    assert "(3 dropped)" in corpus.notes[-1]
+    assert "(3 dropped)" in corpus.notes[-1].text
 
 
 @pytest.mark.parametrize(("source", "target"), [(0, 30), (30, 0)])
@@ -282,7 +283,7 @@ def test_facts_about_a_person_are_covariates():
     corpus = from_frame(frame.assign(Class=(frame.condition == "pd") * 1))
     assert corpus.feature_names == (*FEATURES, "flat")
     assert list(map(float, corpus.subjects.covariates["burden"])) == burden
-    assert "Not a feature (one value per subject): burden." in corpus.notes
+    assert "Not a feature (one value per subject): burden." in map(str, corpus.notes)
     assert from_frame(frame, allow="burden").feature_names == (*FEATURES, "burden", "flat")
     assert "'burden' separates" in refusal(from_frame, frame.assign(burden=(frame.condition == "pd") * 1))
     means = frame.assign(**frame.groupby("subject")[["jitter", "pitch"]].transform("mean"))
@@ -355,12 +356,12 @@ def test_default_positive_class(positive, other):
 
 def test_description():
     corpus = from_frame(table())
-    text = describe(corpus, "pd", chosen_by_user=False)
+    text = describe(corpus, "")
     assert "pd: 3 subjects, 6 recordings, 18 rows" in text
     assert "Subjects: 007, 8, =1+1, José, NA and 1 more" in text
     assert "3 features: jitter, pitch, mfcc" in text
     assert "Positive class: pd (taken by default" in text
-    assert describe(corpus, "pd", chosen_by_user=True).endswith("Positive class: pd")
+    assert describe(corpus, "pd").endswith("Positive class: pd")
 
 
 def test_naranjo(real_data):

@@ -13,7 +13,7 @@ from small import SMALL, flags, frame_of, gbvvc, small_corpus
 import gbvvc_jax
 from gbvvc_jax import InputError
 from gbvvc_jax.main import main
-from gbvvc_jax.workdir import Workdir
+from gbvvc_jax.storage.workdir import Workdir
 
 
 def contents(folder):
@@ -185,10 +185,31 @@ def test_python_gives_what_the_command_line_does(finished, table):
     np.testing.assert_equal(results.model.weights, gbvvc_jax.load_model(finished).weights)
 
 
+def test_in_a_notebook():
+    frame = frame_of(small_corpus())
+    frame = frame.assign(subject=frame.subject.str[1:].astype(int) * 5, condition=frame.condition == "b")
+    frame["recording"] = frame.recording.str[1:].astype(float)
+    corpus = gbvvc_jax.load_corpus(frame)
+    results = gbvvc_jax.run_experiment(corpus, "final", SMALL)
+    assert len(frame.merge(results.subjects)) == len(frame.merge(results.predictions)) == 57
+    for table in (
+        *gbvvc_jax.predict(results.model, frame.set_index("subject")),
+        gbvvc_jax.embed(results.model, frame),
+    ):
+        assert len(frame.merge(table)) == 57
+    assert repr(corpus).startswith(
+        "<Corpus of 6 subjects (3 in 'False', 3 in 'True'), 18 recordings, 57 rows"
+    )
+    assert f"{results.evaluation.headline.auc.value:.3f}" in repr(results)
+    assert max(len(repr(value)) for value in (results, corpus, results.model)) < 700
+    assert {*gbvvc_jax.__all__} < {*dir(gbvvc_jax)} and "importlib" not in dir(gbvvc_jax)
+    assert all(getattr(gbvvc_jax, name).__doc__ for name in gbvvc_jax.__all__)
+
+
 def test_a_fold_that_diverges_is_failed_and_not_scored(tmp_path):
     corpus = small_corpus()
     features = corpus.features.copy()
-    features[corpus.subject == 0] = 3e38  # overflows in the one fold whose scaler has not seen her
+    features[corpus.subject == 0] = 3e38  # overflows in the one fold whose scaler has not seen it
     results = gbvvc_jax.run_experiment(replace(corpus, features=features), "final", SMALL)
     assert results.figures["failed_folds"] == [1] and results.figures["partial"]
     assert list(results.subjects.status) == ["failed"] + ["ok"] * 5

@@ -7,17 +7,20 @@ import librosa
 import numpy as np
 import pytest
 import soundfile
-from ml_collections import ConfigDict
 
+from gbvvc_jax.audio import inventory, waveform
 from gbvvc_jax.corpus.types import Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features import audio, descriptors, inventory, subject
-from gbvvc_jax.features.extract import extract, features_config
+from gbvvc_jax.features import subject
+from gbvvc_jax.features.extract import extract
+from gbvvc_jax.features.recorded import settings_to_repeat
+from gbvvc_jax.features.sets import paper
+from gbvvc_jax.fields.data import FeatureSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore:Empty filters")
 
 RATE = 16_000
-PAPER = ConfigDict({"set": "paper", "drop_silence": False})
+PAPER = FeatureSettings()
 
 
 def voice(seed, seconds, rate=RATE):
@@ -59,7 +62,7 @@ def rows(*entries, features=PAPER):
 
 
 def decoded(path, *segment):
-    return np.concatenate(list(audio.blocks(Recording(0, "", path, "", *segment))))
+    return np.concatenate(list(waveform.blocks(Recording(0, "", path, "", *segment))))
 
 
 def librosa_rows(*sounds):
@@ -92,13 +95,13 @@ def assert_agree(ours, theirs):
 
 
 def test_saved_mel_filters_are_librosas():
-    np.testing.assert_allclose(descriptors.MEL, librosa.filters.mel(sr=RATE, n_fft=320), rtol=1e-5, atol=1e-9)
+    np.testing.assert_allclose(paper.MEL, librosa.filters.mel(sr=RATE, n_fft=320), rtol=1e-5, atol=1e-9)
 
 
 SOUNDS = {
     "voice over several blocks": lambda: voice(0, 33.3),
-    "whole blocks": lambda: voice(1, 2 * audio.BLOCK / RATE),
-    "one sample past a block": lambda: voice(2, (audio.BLOCK + 1) / RATE),
+    "whole blocks": lambda: voice(1, 2 * waveform.BLOCK / RATE),
+    "one sample past a block": lambda: voice(2, (waveform.BLOCK + 1) / RATE),
     "one second": lambda: voice(3, 1),
     "noise": lambda: np.random.default_rng(0).normal(0, 0.1, 40_000).astype(np.float32),
     "clipped": lambda: np.clip(30 * voice(4, 2), -1, 1),
@@ -201,9 +204,9 @@ def test_offset_and_gain_change_nothing(tmp_path):
 
 def test_rows_depend_on_the_subject_alone(tmp_path, monkeypatch):
     ann = [wav(tmp_path / f"{n}.wav", voice(n, 3 + 7 * n, 22_050), 22_050) for n in range(3)]
-    monkeypatch.setattr("gbvvc_jax.features.extract.cores", lambda: 1)
+    monkeypatch.setattr("gbvvc_jax.features.extract.thread_count", lambda: 1)
     alone = rows(*ann)
-    monkeypatch.setattr("gbvvc_jax.features.extract.cores", lambda: 4)
+    monkeypatch.setattr("gbvvc_jax.features.extract.thread_count", lambda: 4)
     monkeypatch.setattr(subject, "HELD_SECONDS", 0)
     corpus = extract(listing(abe=[wav(tmp_path / "abe.wav", 9 * voice(7, 5))], ann=ann), PAPER, None)
     np.testing.assert_array_equal(corpus.features[corpus.subject == 1], alone)
@@ -224,7 +227,7 @@ def test_short_silent_and_repeated_recordings_are_listed_and_change_nothing(tmp_
     assert corpus.subjects == Subjects(("ann",), ("class ann",), {"town": ("ann",)})
     assert (corpus.subject.tolist(), corpus.recording_names) == ([0, 0], ("good.wav",))
     assert corpus.recording_facts == {"seconds": (2.5,), "sample_rate": (RATE,), "file": (0,)}
-    assert corpus.notes == (
+    assert tuple(map(str, corpus.notes)) == (
         "Dropped 2 recordings, shorter than a second: short.wav (ann), empty.wav (ann).",
         "Dropped 3 recordings, digitally silent: zeros.wav (abe), constant.wav (ann), zeros.wav (ann).",
         "Dropped 1 recording, the same audio as another of the subject's: copy.flac (ann).",
@@ -267,7 +270,7 @@ def test_audio_past_the_limits_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(inventory, "MOST_HOURS_EACH", 5 / 3600)
     monkeypatch.setattr(inventory, "MOST_HOURS_IN_ALL", 7 / 3600)
     assert len(rows((path, 0, 4))) == 4
-    monkeypatch.delattr(audio, "decode")
+    monkeypatch.delattr(waveform, "Decoding")
     with pytest.raises(InputError, match=r"line 2: a\.wav lasts .* start and end"):
         rows((path, 0, 6))
     with pytest.raises(InputError, match="the recordings last"):
@@ -277,19 +280,19 @@ def test_audio_past_the_limits_is_refused_unread(tmp_path, monkeypatch):
 def test_silent_seconds_can_be_dropped(tmp_path):
     sound = voice(0, 10.5) * np.repeat([1, 1e-2, 1, 0.3, 0, 1, 1, 1, 1e-2, 1, 1], RATE)[:168_000]
     manifest = listing(ann=[wav(tmp_path / "a.wav", sound), wav(tmp_path / "b.wav", 1e-3 * voice(1, 2))])
-    corpus = extract(manifest, ConfigDict({"set": "paper", "drop_silence": True}), None)
+    corpus = extract(manifest, FeatureSettings(drop_silence=True), None)
     assert corpus.second.tolist() == [0, 2, 3, 5, 6, 7, 9]
     np.testing.assert_array_equal(corpus.features, extract(manifest, PAPER, None).features[corpus.second])
     assert {"Dropped 5 silent seconds.", "Dropped 1 recording, silent throughout: b.wav (ann)."} < {
-        *corpus.notes
+        *map(str, corpus.notes)
     }
-    again = extract(manifest, features_config(corpus.feature_settings), None)
+    again = extract(manifest, settings_to_repeat(corpus.feature_settings), None)
     np.testing.assert_array_equal(again.features, corpus.features)
     with pytest.raises(InputError, match="another release"):
-        features_config({**corpus.feature_settings, "revision": 0})
+        settings_to_repeat({**corpus.feature_settings, "revision": 0})
 
 
-EGEMAPS = ConfigDict({"set": "egemaps", "drop_silence": False})
+EGEMAPS = FeatureSettings(set="egemaps")
 
 
 def test_egemaps_finds_the_pitch_of_each_second(tmp_path):
@@ -304,7 +307,7 @@ def test_egemaps_finds_the_pitch_of_each_second(tmp_path):
 
 def test_egemaps_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "opensmile", None)
-    monkeypatch.delitem(sys.modules, "gbvvc_jax.features.egemaps", raising=False)
-    monkeypatch.delattr("gbvvc_jax.features.egemaps", raising=False)
+    monkeypatch.delitem(sys.modules, "gbvvc_jax.features.sets.egemaps", raising=False)
+    monkeypatch.delattr("gbvvc_jax.features.sets.egemaps", raising=False)
     with pytest.raises(InputError, match=r"gbvvc-jax\[opensmile\]"):
         rows(wav(tmp_path / "a.wav", voice(0, 1)), features=EGEMAPS)

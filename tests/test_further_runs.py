@@ -5,12 +5,12 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from small import SMALL, small_config, small_corpus
+from small import SMALL, small_corpus, small_table
 
 import gbvvc_jax
-from gbvvc_jax.training.outcome import choose, conclude
-from gbvvc_jax.training.phases import detector_protocol
-from gbvvc_jax.training.runs import RunTable, Variant
+from gbvvc_jax.training.predictions import best_candidate
+from gbvvc_jax.training.record import trained_run
+from gbvvc_jax.training.runs import MAIN
 from gbvvc_jax.training.trainer import Trainer
 
 CORPUS = small_corpus(16, effect=2)
@@ -40,7 +40,7 @@ def extended(tmp_path_factory):
     return workdir, first, run(workdir, stats_seeds=2), written
 
 
-def test_a_finished_run_takes_more_seeds_and_deals_and_loses_nothing(extended):
+def test_a_finished_run_takes_more_seeds_and_permutations_and_loses_nothing(extended):
     workdir, first, last, written = extended
     assert len(written) == 10 and written == {path: path.stat().st_mtime_ns for path in written}
     assert first.figures["permutation"]["p_value"] is None and first.figures["seeds"] is None
@@ -60,7 +60,7 @@ def test_a_further_seed_gives_what_a_separate_run_does(extended):
     assert spread["speaker.ism.accuracy"]["values"][1] == other["speaker"]["ism"]["accuracy"]
 
 
-def test_dealt_labels_are_at_chance_and_the_true_ones_beat_them(extended):
+def test_shuffled_labels_are_at_chance_and_the_true_ones_beat_them(extended):
     test = extended[2].figures["permutation"]
     assert test["observed"] > 0.95 and np.mean(test["null"]) == pytest.approx(0.5, abs=0.12)
     assert test["p_value"] == (1 + sum(auc >= test["observed"] for auc in test["null"])) / 20 == 0.05
@@ -75,7 +75,7 @@ def test_each_fold_keeps_the_lambda_and_epoch_that_its_set_aside_subjects_prefer
     assert [len(own) for own in losses[:4]] == [min(epoch + 2, 12) for epoch in selection["epochs"]]
     assert min(selection["epochs"]) < 10
 
-    kept, model = RunTable(CORPUS, small_config(CHOOSING))[0], gbvvc_jax.load_model(workdir / "folds" / "001")
+    kept, model = small_table(CORPUS, CHOOSING)[0], gbvvc_jax.load_model(workdir / "folds" / "001")
     rows = kept.set_aside.index[: kept.set_aside.size]
     subjects = CORPUS.subject[rows]
     own = -np.log(model.probabilities(CORPUS.features[rows])[np.arange(len(rows)), subjects % 2])
@@ -86,17 +86,17 @@ def test_each_fold_keeps_the_lambda_and_epoch_that_its_set_aside_subjects_prefer
 
 @pytest.mark.parametrize("width", [1, 2])
 def test_the_held_out_subject_has_no_say_in_the_choice(width):
-    config = small_config({**CHOOSING, "split.folds": 0, "runtime.width": width})
     features = np.where(CORPUS.subject[:, None] == 1, np.float32(-50), CORPUS.features)
     subjects = replace(CORPUS.subjects, labels=("a", "a", *CORPUS.subjects.labels[2:]))
     outcomes = []
     for corpus in (CORPUS, replace(CORPUS, features=features, subjects=subjects)):
-        table = RunTable(corpus, config)
-        with Trainer(table, detector_protocol(config), 2, jax.devices()[:1]) as trainer:
-            finished = trainer.train(table.candidates(Variant(), 1))
-        own = [conclude(table, table[number], progress) for number, progress in finished.items()]
-        record, models = own[choose([each.record for each in own])]
-        outcomes.append((record["dam.epoch"], record["dam.set_aside_loss"], models["dam"].weights))
+        table = small_table(corpus, {**CHOOSING, "split.folds": 0})
+        protocol = table.protocol.headline_only()
+        with Trainer(table, protocol.phases, 2, width, jax.devices()[:1]) as trainer:
+            finished = trainer.train(table.candidates(MAIN, 1))
+        own = [trained_run(table, protocol, table[number], progress) for number, progress in finished.items()]
+        record, models = own[best_candidate([each.record for each in own])]
+        outcomes.append((record.epoch["dam"], record.set_aside_loss["dam"], models["dam"].weights))
     np.testing.assert_equal(*outcomes)
 
 

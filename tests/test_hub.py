@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from gbvvc_jax.features.hub import PINS
-from gbvvc_jax.fields.anonymization import FIELDS
+from gbvvc_jax.fields.settings import FIELDS
+from gbvvc_jax.pretrained.hub import PINS
 
 BODY = b'{"model_type": "another"}'
 
@@ -40,7 +40,9 @@ def fetch(tmp_path):
         environment |= {"HF_HUB_ETAG_TIMEOUT": str(10**12)}  # no socket can wait so long
 
         def fetch(model):
-            program = "import sys, gbvvc_jax.features.hub as hub; hub.model_file(sys.argv[1], 'config.json')"
+            program = (
+                "import sys, gbvvc_jax.pretrained.hub as hub; hub.model_file(sys.argv[1], 'config.json')"
+            )
             command = [sys.executable, "-c", program, model]
             done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
             return done.stderr * done.returncode, requests

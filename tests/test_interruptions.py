@@ -154,7 +154,7 @@ def test_a_torn_entry_leaves_the_compilation_cache(tmp_path):
     cache.mkdir(parents=True)
     for name in ("torn-cache", "whole-cache", "whole-atime"):
         (cache / name).touch()
-    program = "from gbvvc_jax import config, runtime; runtime.start(config.defaults().runtime)"
+    program = "from gbvvc_jax.support import runtime; runtime.start()"
     subprocess.check_call(
         [sys.executable, "-c", program], env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
     )

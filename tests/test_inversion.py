@@ -35,29 +35,29 @@ def test_wasserstein_procrustes_needs_no_pairs(seed):
 def test_a_rotation_is_undone_and_noise_is_not():
     clear = voices(rows=1, noise=0.3)._replace(group=None)
     rotated = clear._replace(values=clear.values @ ortho_group.rvs(6, random_state=0))
-    attacks = audit_inversion(clear, rotated.take(np.arange(96)[::-1]))["attacks"]
-    assert attacks.pop("none")["acc"] < 0.3
-    assert len(attacks) == 5 and all(own["acc"] == 1 and own["eer"] < 0.06 for own in attacks.values())
+    attacks = audit_inversion(clear, rotated.take(np.arange(96)[::-1])).attacks
+    assert attacks.pop("none").acc.value < 0.3
+    assert len(attacks) == 5 and all(own.acc.value == 1 and own.eer.value < 0.06 for own in attacks.values())
 
     noise = audit_inversion(clear, clear._replace(values=np.random.default_rng(1).normal(size=(96, 3))))
-    assert noise["chance_acc"] == pytest.approx(1 / 12) and "none" not in noise["attacks"]
-    assert noise["attacks"]["procrustes"]["acc"] < 0.2 and noise["attacks"]["procrustes"]["eer"] > 0.4
+    assert noise.chance_acc == pytest.approx(1 / 12) and "none" not in noise.attacks
+    assert noise.attacks["procrustes"].acc.value < 0.2 and noise.attacks["procrustes"].eer.value > 0.4
 
 
 def test_regression_undoes_a_stretch():
     clear = voices(rows=1, noise=0.3)._replace(group=None)
-    attacks = audit_inversion(clear, clear._replace(values=clear.values * np.logspace(0, 5, 6)))["attacks"]
-    assert attacks["procrustes"]["acc"] < 0.5 and attacks["regression"]["acc"] == 1
+    attacks = audit_inversion(clear, clear._replace(values=clear.values * np.logspace(0, 5, 6))).attacks
+    assert attacks["procrustes"].acc.value < 0.5 and attacks["regression"].acc.value == 1
 
 
 def test_constant_embeddings_give_chance():
     clear = voices(speakers=8, rows=1)._replace(group=None)
     figures = audit_inversion(clear, clear._replace(values=np.ones((32, 1))))
-    assert all((own["acc"], own["eer"]) == (0.25, 0.5) for own in figures["attacks"].values())
+    assert all((own.acc.value, own.eer.value) == (0.25, 0.5) for own in figures.attacks.values())
 
 
 def test_too_few_speakers_and_unrelated_sets():
     clear = voices(speakers=6)
-    assert "too few" in audit_inversion(clear, clear)["reason"]
+    assert "too few" in audit_inversion(clear, clear).reason
     with pytest.raises(InputError, match="share no"):
         audit_inversion(clear, clear._replace(recording=clear.recording + 10))

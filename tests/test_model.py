@@ -9,12 +9,15 @@ from sklearn.covariance import ledoit_wolf
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from gbvvc_jax.config import load_config
+from gbvvc_jax.model import networks
+from gbvvc_jax.model.arrays import named
+from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.linear_probe import fit_lda, moments, shrunk_covariance
 from gbvvc_jax.model.losses import among, cross_entropy, entropy_bits
 from gbvvc_jax.model.networks import Stack, initial_variables
 from gbvvc_jax.model.product import product
 from gbvvc_jax.model.reversal import reverse_gradient
-from gbvvc_jax.model_files import load_model
+from gbvvc_jax.storage.models import load_model
 
 random = np.random.default_rng(0)
 
@@ -95,3 +98,16 @@ def test_lda_agrees_with_scikit_learn_whatever_the_padding_holds():
     theirs = LinearDiscriminantAnalysis().fit(x[real], targets[real]).predict_proba(x[real])
     np.testing.assert_allclose(ours[:, [0, 1, 3]], theirs, atol=0.02)
     assert not ours[:, 2].any()
+
+
+def test_a_variable_of_an_unknown_kind_does_not_start_at_zero(monkeypatch):
+    monkeypatch.delitem(networks.STARTS, "scale")
+    with pytest.raises(NotImplementedError, match="'scale'"):
+        initial_variables(Stack("4,N"), 3, np.random.default_rng(0))
+
+
+def test_all_but_the_kernels_start_as_in_flax():
+    stack = Stack("4,N", 2, Bottleneck("vq", 2, 3))
+    ours = named(initial_variables(stack, 3, np.random.default_rng(0)))
+    for name, expected in named(jax.jit(stack.init)(jax.random.key(0), np.zeros((1, 3), "f"))).items():
+        assert name.endswith("kernel") or np.array_equal(ours[name], expected), name

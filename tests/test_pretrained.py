@@ -11,17 +11,18 @@ import soundfile
 from data.pretrained import CLIPS, COLUMNS, DEPTHS, FRAMES, chirp
 
 import gbvvc_jax
-from gbvvc_jax.anonymize.whisper import Whisper
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features import wav2vec2
-from gbvvc_jax.features.hub import model_file
-from gbvvc_jax.features.recognizer import MODEL, Recognizer, load_recognizer
+from gbvvc_jax.features.sets import wav2vec2
+from gbvvc_jax.fields.anonymization import WAV2VEC2
+from gbvvc_jax.pretrained.hub import model_file
+from gbvvc_jax.pretrained.wav2vec2 import Recognizer, load_recognizer
+from gbvvc_jax.pretrained.whisper import Whisper
 
 REFERENCE = json.loads((Path(__file__).parent / "data" / "pretrained.json").read_text())
 
 
 def test_the_recognizer_matches_transformers():
-    for ours, theirs in zip(load_recognizer(MODEL)(chirp(), *DEPTHS), REFERENCE["states"], strict=True):
+    for ours, theirs in zip(load_recognizer(WAV2VEC2)(chirp(), *DEPTHS), REFERENCE["states"], strict=True):
         assert ours.shape == (REFERENCE["frames"], 768)
         np.testing.assert_allclose(ours[FRAMES, COLUMNS], theirs, atol=2e-3)
 
@@ -35,7 +36,7 @@ def test_whisper_matches_transformers(real_data):
 def test_the_recognizer_is_a_feature_set(tmp_path):
     soundfile.write(tmp_path / "ana.wav", chirp(), 16_000, "FLOAT")
     corpus = gbvvc_jax.load_corpus(tmp_path / "ana.wav", changes={"features.set": "wav2vec2"})
-    (frames,) = load_recognizer(MODEL)(np.pad(chirp(), 40), wav2vec2.LAYER)
+    (frames,) = load_recognizer(WAV2VEC2)(np.pad(chirp(), 40), wav2vec2.LAYER)
     np.testing.assert_allclose(corpus.features, [frames[:50].mean(0), frames[50:100].mean(0)], atol=2e-3)
 
 
@@ -45,7 +46,7 @@ def test_a_folder_serves_as_the_model_and_is_checked(tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(InputError, match="not of the wav2vec2-base architecture"):
         Recognizer(str(tmp_path))
-    (tmp_path / "config.json").write_bytes(model_file(MODEL, "config.json").read_bytes())
+    (tmp_path / "config.json").write_bytes(model_file(WAV2VEC2, "config.json").read_bytes())
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="is damaged"):
         Recognizer(str(tmp_path))

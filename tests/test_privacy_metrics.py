@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, roc_curve, top_k_accuracy_score
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.intervals import intervals
 from gbvvc_jax.privacy.metrics import score_metrics, tally, top_k
-from gbvvc_jax.privacy.scoring import score_figures
+from gbvvc_jax.privacy.score_sets import score_figures
 
 SCORES = Path(__file__).parent / "data" / "scores"
 EXPECTED = json.loads((SCORES / "expected.json").read_text())["cases"]

@@ -11,9 +11,9 @@ from released.write import ANONYMIZE, ASSESS, FINISHED, MODELS, STOPPED, TINY
 
 import gbvvc_jax
 from gbvvc_jax.anonymize.key import read_key
-from gbvvc_jax.anonymize.whisper import Whisper
 from gbvvc_jax.features.store import read_store
-from gbvvc_jax.training import checkpoints
+from gbvvc_jax.pretrained.whisper import Whisper
+from gbvvc_jax.storage import checkpoints
 
 RELEASED = Path(__file__).parent / "released" / "v1"
 MANIFEST = "audio/manifest.csv"

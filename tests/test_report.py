@@ -11,22 +11,23 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import cohort, made_up_run
+from made_up import cohort, made_up_evaluation, made_up_run, made_up_settings
 from scipy import stats
 from small import flags, small_corpus
 
 from gbvvc_jax import evaluation
-from gbvvc_jax.analysis import analyse
+from gbvvc_jax import write_report as report
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation.severity import severity_figures
+from gbvvc_jax.evaluation.types import Severity
 from gbvvc_jax.features.store import write_store
+from gbvvc_jax.features.stored_notes import stored_notes
 from gbvvc_jax.main import main
-from gbvvc_jax.report import figure_tables
 from gbvvc_jax.report.aliases import aliases
 from gbvvc_jax.report.blocks import Number, Section, Table
 from gbvvc_jax.report.page import write_page
-from gbvvc_jax.report.provenance import public_notes
-from gbvvc_jax.reporting import report
+from gbvvc_jax.report.sections.severity import severity_table
+from gbvvc_jax.training.protocol import protocol_of
 
 CLASSES = ("<script>alert(1)</script>", "=1+1", "_$x$ a_b% 中")
 NOTES = {
@@ -80,7 +81,9 @@ def awkward(tmp_path_factory):
     )
     changes = {"data.path": "secret.csv", "data.subject_pattern": "(secret..)", "data.severity": "$\\score_$"}
     path = tmp_path_factory.mktemp("secret")
-    made_up_run(path, replace(corpus, notes=tuple(NOTES)), changes | {"data.positive": CLASSES[2]})
+    made_up_run(
+        path, replace(corpus, notes=stored_notes(list(NOTES), None)), changes | {"data.positive": CLASSES[2]}
+    )
     report(path)
     return path
 
@@ -93,7 +96,7 @@ def test_users_text_stays_text(awkward):
         base64.b64decode(link.partition(",")[2]).decode() for link in page.links if "svg" in link[:20]
     ]
     assert sorted(pictures) == sorted(text for name, text in written.items() if name.endswith(".svg"))
-    assert CLASSES[2] in ElementTree.fromstring(written["subject_scores.svg"]).itertext()
+    assert " _$x$ a_b%" in ElementTree.fromstring(written["subject_scores_dam.svg"]).itertext()
     assert "'=1+1" in written["subjects.csv"] and ",=1+1" not in written["subjects.csv"]
     assert r"\_\$x\$ a\_b\% 中" in written["subjects.tex"]
 
@@ -102,12 +105,26 @@ def test_nothing_points_to_a_person_or_a_file(awkward):
     for name, text in shared_files(awkward).items():
         assert "secret" not in text, name
     assert not re.search(r"\d\d\.777", Page(awkward / "report.html").text)
-    assert public_notes(list(NOTES)) == list(NOTES.values())
+    assert [note.public for note in stored_notes(list(NOTES), None)] == list(NOTES.values())
     key, shown = pd.read_csv(awkward / "aliases.csv"), pd.read_csv(awkward / "report" / "subjects.csv")
     assert stat.S_IMODE((awkward / "aliases.csv").stat().st_mode) == 0o600
     assert shown.Subject.tolist() == sorted(key.alias)
     own = pd.read_csv(awkward / "subjects.csv").set_index("subject").loc[key.subject]
     np.testing.assert_allclose(shown["DAM score"], own.dam_score)
+
+
+def test_the_page_shows_who_is_misclassified_and_what_its_verdicts_rest_on(tmp_path):
+    corpus = cohort(32, labels=tuple("0111" * 8), covariates={"age": tuple(map(str, range(20, 52)))})
+    made_up_run(tmp_path, corpus, skill=1)
+    figures, text = report(tmp_path), Page(tmp_path / "report.html").text
+    assert "32 subjects: 8 in class “0”, 24 in class “1”" in text
+    assert all(name in text for name in ("aliases.csv", "report/baselines.csv", "Adversarial detector (DAM)"))
+    lines = pd.read_csv(tmp_path / "subjects.csv").merge(pd.read_csv(tmp_path / "aliases.csv"))
+    wrong = pd.read_csv(tmp_path / "report" / "misclassified.csv")
+    assert len(wrong) > 2 and set(wrong.Subject) == set(lines.alias[lines.dam_vote == 0])
+    lead = figures["baselines"]["confounds"]["dam_gain"]["balanced_accuracy"]
+    shown = "{:+.1f} points ({:+.1f} to {:+.1f})".format(*(100 * x for x in lead.values()))
+    assert text.count(shown) == 2  # in the answer, and in the table
 
 
 def test_aliases_follow_neither_the_ids_nor_their_order():
@@ -131,7 +148,7 @@ def test_a_later_report_hides_ids_again_and_keeps_other_files(awkward, tmp_path)
 @pytest.mark.parametrize(
     ("subjects", "changes", "failed", "words"),
     [
-        (4, {"split.folds": 0}, (), "Not shown"),
+        (4, {"split.folds": 0}, (), "No evidence"),
         (8, {"split.folds": 0, "split.limit": 1}, (), "that takes scored subjects with and without it"),
         (8, {}, (1, 2, 3, 4), "4 of the folds diverged"),
     ],
@@ -150,34 +167,50 @@ def test_a_trained_run_has_every_part(tmp_path):
     write_store(tmp_path / "store", small_corpus())
     folder, further = tmp_path / "run", {"stats.seeds": 2, "stats.permutations": 2}
     assert main([str(tmp_path / "store"), f"--workdir={folder}", *flags(further)]) == 0
-    plots = {"roc_and_calibration", "confusion", "permutation", "subject_scores", "curves", "embeddings"}
+    plots = {
+        "scores_roc",
+        "scores_calibration",
+        "confusion_rows",
+        "permutation",
+        "subject_scores_icm",
+        "curves_usm",
+    }
+    plots |= {f"embeddings_by_{what}_{key}" for what in ("speaker", "class") for key in ("icm", "ism", "dam")}
     tables = {"paper", "detectors", "confusion", "seeds", "baselines", "subjects", "excluded", "config"}
     written = shared_files(folder)
     assert {f"{name}.svg" for name in plots} | {f"{name}.tex" for name in tables} <= written.keys()
-    assert all(f"{model}:" in written["embeddings.svg"] for model in ("ICM", "ISM", "DAM"))
+    assert "Logistic regression" in written["scores_roc.svg"]
+    assert "Speaker 1" in written["embeddings_by_speaker_dam.svg"]
+    assert "Class" not in written["embeddings_by_speaker_dam.svg"]
     results = json.loads((folder / "results.json").read_text())
     detectors = pd.read_csv(folder / "report" / "detectors.csv", index_col=0)
-    assert detectors.DAM["AUC"] == pytest.approx(results["condition"]["dam"]["auc"])
+    assert detectors["Adversarial detector (DAM)"]["AUC"] == pytest.approx(results["condition"]["dam"]["auc"])
     assert report(folder) == results and shared_files(folder) == written
 
 
-def test_only_baselines_need_scikit_learn(tmp_path, monkeypatch):
-    run = made_up_run(tmp_path, cohort(8))
-    whole = analyse(*run)
+def test_only_baselines_need_scikit_learn(monkeypatch):
+    whole = made_up_evaluation(cohort(8))
     monkeypatch.delattr(evaluation, "baselines")
     monkeypatch.setitem(sys.modules, "gbvvc_jax.evaluation.baselines", None)
-    assert whole["baselines"] and analyse(*run) == whole | {"baselines": None}
+    roc = {key: whole.roc[key] for key in ("icm", "dam")}
+    assert whole.baselines and made_up_evaluation(cohort(8)) == replace(whole, baselines=None, roc=roc)
 
 
 def test_refusals(tmp_path):
     with pytest.raises(InputError, match="holds no run"):
         main(["report", str(tmp_path / "absent")])
-    workdir, *_ = made_up_run(tmp_path, cohort(8))
+    workdir = made_up_run(tmp_path, cohort(8))
     with pytest.raises(InputError, match=r"cannot change data\.positive"):
         main(["report", str(tmp_path), "--config.data.positive=a"])
     with pytest.raises(InputError, match="takes one run"):
         main(["report", str(tmp_path), str(tmp_path)])
-    workdir.subjects.write_text(workdir.subjects.read_text().replace("s03", "3"))
+    before = report(tmp_path)
+    workdir.subjects.write_text(workdir.subjects.read_text().replace("s03", "3"))  # as a spreadsheet might
+    assert report(tmp_path) == before
+    (workdir.fold(1) / "record.npz").unlink()
+    with pytest.raises(InputError, match=r"record\.npz is missing"):
+        report(tmp_path)
+    workdir.results.write_text('{"format_version": 1}')
     with pytest.raises(InputError, match="not as the run wrote it"):
         report(tmp_path)
     workdir.results.unlink()
@@ -206,7 +239,7 @@ def test_means_give_away_no_subjects_severity(wrong, shown):
     def figures(wrong):
         return severity_figures(np.arange(12.0), np.arange(12) >= wrong, np.ones(12))
 
-    severity = {"column": "x", "icm": figures(wrong), "dam": figures(4), "disagreements": abs(wrong - 4)}
-    assert [
-        row[2].value is not None for row in figure_tables.severity({"severity": severity}, 3).rows
-    ] == shown
+    detectors = {"icm": figures(wrong), "dam": figures(4)}
+    severity = Severity(column="x", subjects=12, disagreements=abs(wrong - 4), detectors=detectors)
+    table = severity_table(protocol_of(made_up_settings().recipe), severity, 3)
+    assert [row[2].value is not None for row in table.rows] == shown

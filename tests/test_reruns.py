@@ -12,14 +12,13 @@ import pandas as pd
 import pytest
 from released.write import TINY
 from sklearn.metrics import roc_auc_score
-from small import frame_of, small_config, small_corpus
+from small import frame_of, small_corpus, small_table
 from test_released import RELEASED
 
 import gbvvc_jax
 from gbvvc_jax import InputError
 from gbvvc_jax.features.store import read_store
 from gbvvc_jax.main import main
-from gbvvc_jax.training.runs import RunTable
 
 FLAGS = [f"--config.{name}={value}" for name, value in TINY.items()]
 
@@ -37,11 +36,11 @@ def contents(folder):
 def test_missing_cells_are_filled_from_training_subjects_alone(standardize):
     corpus = small_corpus()
     corpus.features[::7, 1] = np.nan
-    run = RunTable(corpus, small_config({"train.standardize": standardize}))[0]
+    run = small_table(corpus, {"train.standardize": standardize})[0]
     trained = corpus.features[run.training.index[: run.training.size]]
     np.testing.assert_allclose(run.fill[0], np.nanmean(trained, 0, np.float64), 1e-6)
     corpus.features[corpus.subject == 0] = 1000
-    np.testing.assert_equal(RunTable(corpus, small_config({"train.standardize": standardize}))[0], run)
+    np.testing.assert_equal(small_table(corpus, {"train.standardize": standardize})[0], run)
 
 
 def test_a_table_with_gaps_trains_and_takes_new_covariates_without_training():
@@ -166,7 +165,7 @@ def test_folders_whose_ids_are_split_say_so_and_labels_that_are_ids_are_not_publ
     corpus = gbvvc_jax.load_corpus(
         "people", changes={"data.subjects": "people.csv", "data.ids_per_class": True}
     )
-    assert any(note.startswith("Split 2 of 2 IDs into 4 subjects") for note in corpus.notes)
+    assert any(note.text.startswith("Split 2 of 2 IDs into 4 subjects") for note in corpus.notes)
 
     names = ["ana", "ana", "eva", "eva"]
     pd.DataFrame({"path": paths, "speaker": names, "label": names}).to_csv("named.csv", index=False)

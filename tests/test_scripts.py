@@ -14,7 +14,7 @@ from gbvvc_jax.features.store import write_store
 
 ROOT = Path(__file__).parents[1]
 AWKWARD = "--workdir=runs/a b; $(echo c)"
-ABSENT = "librosa soundfile soxr av pandas pyarrow sklearn xxhash numba matplotlib jinja2 threadpoolctl"
+ABSENT = "librosa soundfile soxr av pandas pyarrow sklearn xxhash numba matplotlib jinja2"
 
 
 def dry_run(script, *arguments):

@@ -4,12 +4,15 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from made_up import made_up_evaluation
 from scipy import stats
-from small import small_config, small_corpus
+from small import small_corpus, small_table
 
+from gbvvc_jax.fields.recipe import SplitSettings
 from gbvvc_jax.training.draws import draw, laplace, normal
-from gbvvc_jax.training.runs import RunTable, Variant
-from gbvvc_jax.training.splits import Rows, make_folds, validation_rows
+from gbvvc_jax.training.partition import Rows, validation_rows
+from gbvvc_jax.training.runs import MAIN, Variant
+from gbvvc_jax.training.split import make_folds
 
 SEED = np.uint32([0, 0])
 
@@ -24,10 +27,10 @@ def test_no_subject_or_recording_is_on_two_sides(seed):
     subjects, classes = int(random.integers(8, 20)), int(random.integers(2, 5))
     corpus = small_corpus(subjects, classes, recordings=int(random.integers(1, 6)))
     folds = int(random.choice([0, 2, 3, subjects]))
-    table = RunTable(corpus, small_config({"seed": seed, "split.folds": folds}))
-    assert len(table.numbers(Variant())) == (folds or subjects) + 1
-    assert sorted(np.concatenate(table.split(Variant()).held_out)) == list(range(subjects))
-    for number, held_out in enumerate(table.split(Variant()).held_out):
+    table = small_table(corpus, {"seed": seed, "split.folds": folds})
+    assert len(table.numbers(MAIN)) == (folds or subjects) + 1
+    assert sorted(np.concatenate(table.partition(MAIN).held_out)) == list(range(subjects))
+    for number, held_out in enumerate(table.partition(MAIN).held_out):
         run = table[number]
         training, validation, tested = real(run.training), real(run.validation), real(run.held_out)
         assert sorted([*training, *validation, *tested]) == list(range(len(corpus.subject)))
@@ -43,8 +46,8 @@ def test_no_subject_or_recording_is_on_two_sides(seed):
 def test_lambda_and_epochs_are_chosen_on_subjects_who_neither_train_nor_are_held_out(seed):
     corpus = small_corpus(12 + seed, classes=2 + seed % 2)
     changes = {"seed": seed, "split.folds": seed % 3 * 2, "dam.weights": "0.5,1", "stats.permutations": 1}
-    table = RunTable(corpus, small_config(changes))
-    for number in table.numbers(Variant(), *table.deals):
+    table = small_table(corpus, changes)
+    for number in table.numbers(MAIN, *table.permutations):
         run = table[number]
         parts = run.training, run.validation, run.held_out, run.set_aside
         assert sorted(np.concatenate([real(rows) for rows in parts])) == list(range(len(corpus.subject)))
@@ -55,14 +58,14 @@ def test_lambda_and_epochs_are_chosen_on_subjects_who_neither_train_nor_are_held
         np.testing.assert_allclose(per_class, [1 / (2 + seed % 2)] * (2 + seed % 2), 1e-5)
 
 
-def test_a_further_seed_is_a_separate_run_and_a_deal_moves_whole_subjects():
+def test_a_further_seed_is_a_separate_run_and_a_permutation_moves_whole_subjects():
     corpus, changes = small_corpus(12), {"split.folds": 3, "dam.weights": "0.5,1"}
-    table = RunTable(corpus, small_config({**changes, "stats.seeds": 3, "stats.permutations": 40}))
-    numbers = table.numbers(*table.repeats, *table.deals)
+    table = small_table(corpus, {**changes, "stats.seeds": 3, "stats.permutations": 40})
+    numbers = table.numbers(*table.repeats, *table.permutations)
     assert len(set(numbers)) == len(numbers) == 2 * (1 + 3 * 43)
     assert len({str(jax.tree.map(np.shape, table[number])) for number in numbers}) == 1  # one program
-    separate = RunTable(corpus, small_config({**changes, "seed": 2}))
-    for ours, theirs in zip(table.numbers(Variant(2)), separate.numbers(Variant()), strict=False):
+    separate = small_table(corpus, {**changes, "seed": 2})
+    for ours, theirs in zip(table.numbers(Variant(2)), separate.numbers(MAIN), strict=False):
         assert table.key(ours) == separate.key(theirs)._replace(variant=Variant(2))
         np.testing.assert_equal(
             *(
@@ -70,7 +73,7 @@ def test_a_further_seed_is_a_separate_run_and_a_deal_moves_whole_subjects():
                 for run in (table[ours], separate[theirs])
             )
         )
-    splits = [table.split(deal) for deal in table.deals]
+    splits = [table.partition(variant) for variant in table.permutations]
     assert len({split.labels.tobytes() for split in splits}) > 35
     for split in splits:
         assert [split.labels[fold].sum() for fold in split.held_out[:3]] == [2, 2, 2]
@@ -89,7 +92,10 @@ def test_noise_has_its_distribution_and_is_new_at_each_step(noise, distribution)
 def test_folds_are_stratified():
     subjects = small_corpus(23, 3).subjects
     counts = np.array(
-        [np.bincount(subjects.class_numbers[fold], minlength=3) for fold in make_folds(subjects, 5, 0)]
+        [
+            np.bincount(subjects.class_numbers[fold], minlength=3)
+            for fold in make_folds(subjects, SplitSettings(folds=5), 0)
+        ]
     )
     assert np.ptp(counts, axis=0).max() <= 1 and np.ptp(counts.sum(1)) <= 1
 
@@ -103,9 +109,7 @@ def test_thirty_percent_of_recordings_validate(recordings, kept):
 
 def test_quarter_drops_training_rows_of_the_positive_class_only():
     corpus = small_corpus(20, recordings=20)
-    whole, cut = (
-        RunTable(corpus, small_config({"train.balance": balance}))[1] for balance in ("none", "quarter")
-    )
+    whole, cut = (small_table(corpus, {"train.balance": balance})[1] for balance in ("none", "quarter"))
     before, after = (np.bincount(corpus.subject[real(run.training)] % 2) for run in (whole, cut))
     assert after[0] == before[0] and after[1] / before[1] == pytest.approx(0.75, abs=0.01)
     np.testing.assert_array_equal(real(cut.held_out), real(whole.held_out))
@@ -134,9 +138,10 @@ def test_every_order_is_equally_likely():
 
 
 @pytest.mark.parametrize(("segments_per_file", "splits_files"), [(2, False), (6, True)])
-def test_segments_of_a_file_stay_together_if_she_has_another(segments_per_file, splits_files):
+def test_segments_of_a_file_stay_together_if_the_subject_has_another(segments_per_file, splits_files):
     corpus = replace(small_corpus(recordings=6), recording_facts={"file": np.arange(36) // segments_per_file})
-    table = RunTable(corpus, small_config()).split(Variant())
+    table = small_table(corpus).partition(MAIN)
     file = corpus.recording // segments_per_file
-    assert bool(set(file[table.validation]) & set(file[table.training])) == splits_files == table.splits_files
+    assert bool(set(file[table.validation]) & set(file[table.training])) == splits_files
+    assert made_up_evaluation(corpus).overview.validation_shares_files == splits_files
     assert len(set(corpus.recording[table.validation])) == 12

@@ -4,32 +4,31 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import cohort, made_up_run
+from made_up import cohort, made_up_evaluation, made_up_run
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
-from gbvvc_jax.analysis import analyse, check_columns
 from gbvvc_jax.api import load_corpus
-from gbvvc_jax.config import load_config
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation import baselines, intervals
+from gbvvc_jax.evaluation.columns import named_columns
 from gbvvc_jax.evaluation.covariates import Covariate, association, covariates
+from gbvvc_jax.evaluation.findings import Adversary, Confounding, Detection, OverLinear, findings_of
 from gbvvc_jax.evaluation.intervals import DEPENDENCE, auc_interval, wilson
-from gbvvc_jax.evaluation.offsets import fold_offsets, reference_rows
+from gbvvc_jax.evaluation.offsets import fold_offsets
+from gbvvc_jax.evaluation.scores import Scores
 from gbvvc_jax.evaluation.severity import severity_figures
-from gbvvc_jax.evaluation.statistics import Sample, Scores
-from gbvvc_jax.report.findings import findings
+from gbvvc_jax.evaluation.statistics import Sample
+from gbvvc_jax.evaluation.types import GroupMean, PermutationTest, Retraining
+from gbvvc_jax.report.answers import answers
 from gbvvc_jax.report.summary import summary
+from gbvvc_jax.storage.results import RunResults
+from gbvvc_jax.training.reference import reference_rows
 
 RANDOM = np.random.default_rng(0)
 TRUTH = np.arange(40) % 2
 UNRELATED = {"handed": RANDOM.choice(["left", "right"], 40), "weight": RANDOM.normal(70, 9, 40).round(1)}
-
-
-def analysed(path, corpus, changes=None, **options):
-    run = made_up_run(path, corpus, changes, **options)
-    return run[-1] | analyse(*run)
 
 
 def with_covariates(**columns):
@@ -47,11 +46,11 @@ def test_the_papers_table_3(model, right, wrong, welch):
     victims = pd.read_csv(Path(__file__).parent / "data" / "paper_per_subject.csv").dropna()
     severity, vote, score = victims[["egs_r", f"{model}_vote", f"{model}_acc"]].to_numpy().T
     figures = severity_figures(severity, vote == 1, score)
-    assert [round(figures[group]["mean"], 2) for group in ("right", "wrong")] == [right, wrong]
-    assert round(figures["welch_p"], 3) == welch
+    assert [round(group.mean, 2) for group in (figures.right, figures.wrong)] == [right, wrong]
+    assert round(figures.welch_p, 3) == welch
     expected = stats.spearmanr(severity, score)
-    assert figures["spearman"]["value"] == pytest.approx(expected.statistic)
-    assert figures["spearman_p"] == pytest.approx(expected.pvalue, abs=0.02)
+    assert figures.spearman.value == pytest.approx(expected.statistic)
+    assert figures.spearman_p == pytest.approx(expected.pvalue, abs=0.02)
 
 
 def test_the_papers_gain_is_three_subjects():
@@ -59,8 +58,8 @@ def test_the_papers_gain_is_three_subjects():
     truth = (paper.condition == "GBVV").to_numpy(int)
     dam, icm = (scores_of(1.0 * (paper[f"{model}_vote"] == truth).to_numpy()) for model in ("dam", "icm"))
     accuracy, gain = wilson(dam.vote == truth, dependence=1), Sample(truth, 1).paired(dam, icm)
-    assert [round(100 * accuracy[key], 1) for key in ("low", "value", "high")] == [53.0, 64.1, 73.9]
-    assert (gain["won"], gain["lost"], round(gain["mcnemar_p"], 3)) == (7, 4, 0.549)
+    assert [round(100 * x, 1) for x in vars(accuracy).values()] == [64.1, 53.0, 73.9]
+    assert (gain.won, gain.lost, round(gain.mcnemar_p, 3)) == (7, 4, 0.549)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -69,9 +68,9 @@ def test_figures_agree_with_scikit_learn(seed):
     truth = random.permutation(np.r_[:classes, random.integers(classes, size=30)])
     vote = np.where(random.random(len(truth)) < 0.5, truth, random.integers(classes, size=len(truth)))
     score = random.integers(11, size=len(truth)) / 10
-    figures = Sample(truth, 1).figures(Scores(vote, score, score, 0 * score))
+    figures = Sample(truth, 1).performance(Scores(vote, score, score, 0 * score))
     gaps = pd.Series((truth == 1) - score).groupby(np.digitize(score, [0.2, 0.4, 0.6, 0.8])).sum()
-    assert {name: figure["value"] for name, figure in figures.items()} == pytest.approx(
+    assert {name: figure.value for name, figure in vars(figures).items()} == pytest.approx(
         {
             "frame_accuracy": score.mean(),
             "subject_accuracy": metrics.accuracy_score(truth, vote),
@@ -84,7 +83,7 @@ def test_figures_agree_with_scikit_learn(seed):
             "calibration_error": gaps.abs().sum() / len(truth),
         }
     )
-    assert all(0 <= f["low"] <= f["value"] <= f["high"] <= 1 for f in figures.values())
+    assert all(0 <= f.low <= f.value <= f.high <= 1 for f in vars(figures).values())
 
 
 def test_large_samples_give_scipys_bootstrap():
@@ -98,38 +97,38 @@ def test_large_samples_give_scipys_bootstrap():
 
     groups = np.flatnonzero(truth), np.flatnonzero(1 - truth)
     expected = stats.bootstrap(groups, gain, n_resamples=2000, method="percentile", random_state=random)
-    found = Sample(truth, 1).paired(scores_of(first), scores_of(second))["auc"]
-    assert (found["low"], found["high"]) == pytest.approx(expected.confidence_interval, abs=0.005)
+    found = Sample(truth, 1).paired(scores_of(first), scores_of(second)).auc
+    assert (found.low, found.high) == pytest.approx(expected.confidence_interval, abs=0.005)
 
 
 @pytest.mark.parametrize("auc", [0.5, 0.8, 0.99])
 def test_auc_intervals_cover(auc):
     random, sample, shift = np.random.default_rng(0), Sample(TRUTH, 1), stats.norm.ppf(auc) * 2**0.5
     found = [sample.auc(scores_of(shift * TRUTH + random.normal(size=40))) for _ in range(300)]
-    assert np.mean([each["low"] <= auc <= each["high"] for each in found]) > 0.92
+    assert np.mean([each.low <= auc <= each.high for each in found]) > 0.92
 
 
 def test_no_interval_collapses_when_everybody_is_right():
     sample, perfect = Sample(TRUTH, 1), Scores(TRUTH, 1.0 * TRUTH, np.ones(40), np.zeros(40))
-    figures, gain = sample.figures(perfect), sample.paired(perfect, perfect)
-    assert all(figure["high"] - figure["low"] > 0.04 for figure in figures.values())
+    figures, gain = sample.performance(perfect), sample.paired(perfect, perfect)
+    assert all(figure.high - figure.low > 0.04 for figure in vars(figures).values())
     jeffreys = stats.beta.isf(0.025, 0.5, 40.5)
-    assert 1 - figures["frame_accuracy"]["low"] == pytest.approx(DEPENDENCE**0.5 * jeffreys, abs=0.01)
-    assert gain["auc"]["low"] < -0.04 and gain["auc"]["high"] > 0.04 and gain["mcnemar_p"] == 1
+    assert 1 - figures.frame_accuracy.low == pytest.approx(DEPENDENCE**0.5 * jeffreys, abs=0.01)
+    assert gain.auc.low < -0.04 and gain.auc.high > 0.04 and gain.mcnemar_p == 1
 
 
 def test_severity_claims_nothing_of_a_handful():
     in_order = severity_figures(np.arange(4.0), np.ones(4, bool), np.arange(4.0))
-    assert in_order["welch_p"] is None and in_order["wrong"] == {"subjects": 0, "mean": None}
-    assert in_order["spearman_p"] == pytest.approx(2 / 24) and in_order["spearman"]["low"] < 0
+    assert in_order.welch_p is None and in_order.wrong == GroupMean(0, None)
+    assert in_order.spearman_p == pytest.approx(2 / 24) and in_order.spearman.low < 0
 
 
 def test_logistic_regression_gives_the_known_baseline(real_data):
     corpus = load_corpus(real_data / "tables" / "naranjo2016.csv")
     truth = corpus.subjects.class_numbers
     probabilities = baselines.logistic(corpus, list(np.arange(80)[:, None])).probabilities
-    figures = Sample(truth, 1).figures(Scores.of([probabilities[n] for n in range(80)], truth, 1))
-    assert [round(figures[name]["value"], 3) for name in ("auc", "balanced_accuracy")] == [0.866, 0.775]
+    figures = Sample(truth, 1).performance(Scores.of([probabilities[n] for n in range(80)], truth, 1))
+    assert [round(own.value, 3) for own in (figures.auc, figures.balanced_accuracy)] == [0.866, 0.775]
 
 
 def test_baselines_never_see_the_held_out_labels(monkeypatch):
@@ -147,25 +146,27 @@ def test_baselines_never_see_the_held_out_labels(monkeypatch):
     np.testing.assert_array_equal(of_first_fold(corpus), of_first_fold(relabelled))
 
 
-def test_one_covariate_gives_its_own_auc_when_one_subject_is_held_out(tmp_path):
+def test_one_covariate_gives_its_own_auc_when_one_subject_is_held_out():
     corpus = cohort(40)
     truth = corpus.subjects.class_numbers
     is_male = np.where(np.arange(40) < 10, 1 - truth, truth)
     subjects = replace(corpus.subjects, covariates={"sex": tuple(np.where(is_male, "m", "f").tolist())})
-    by_covariates = analysed(tmp_path, replace(corpus, subjects=subjects), {"split.folds": 0})["baselines"]
-    assert by_covariates["confounds"]["auc"]["value"] == pytest.approx(metrics.roc_auc_score(truth, is_male))
+    by_covariates = made_up_evaluation(replace(corpus, subjects=subjects), {"split.folds": 0}).baselines
+    assert by_covariates["confounds"].performance.auc.value == pytest.approx(
+        metrics.roc_auc_score(truth, is_male)
+    )
 
 
-def test_the_prior_is_chance_when_one_subject_is_held_out(tmp_path):
-    results = analysed(tmp_path, cohort(12), {"split.folds": 0})
-    prior = results["baselines"]["prior"]
-    assert [prior[name]["value"] for name in ("auc", "subject_accuracy")] == [0.5, 0.5]
-    for model in ("icm", "dam"):
-        for name, value in results["condition"][model].items():
-            assert results["statistics"][model][name]["value"] == pytest.approx(value)
-        matrices = results["statistics"]["confusion"][model]
-        assert np.sum(matrices["rows"], 1).tolist() == [36, 36]
-        assert np.trace(matrices["subjects"]) == round(12 * results["condition"][model]["subject_accuracy"])
+def test_the_prior_is_chance_when_one_subject_is_held_out():
+    results = made_up_evaluation(cohort(12), {"split.folds": 0})
+    prior = results.baselines["prior"].performance
+    assert [prior.auc.value, prior.subject_accuracy.value] == [0.5, 0.5]
+    for model, means in results.means.detectors.items():
+        for name, value in vars(means).items():
+            assert getattr(results.statistics.detectors[model], name).value == pytest.approx(value)
+        matrices = results.statistics.confusion[model]
+        assert np.sum(matrices.rows, 1).tolist() == [36, 36]
+        assert np.trace(matrices.subjects) == round(12 * means.subject_accuracy)
 
 
 def of_recordings(fact, by_subject):
@@ -186,13 +187,13 @@ CONFOUNDED = {
 
 
 @pytest.mark.parametrize("name", CONFOUNDED)
-def test_a_label_that_is_only_a_covariate_is_called_out(tmp_path, name):
-    results = analysed(tmp_path, CONFOUNDED[name], {"split.folds": 0 if name == "sex" else 5}, skill=9)
-    detection, confounds, *_ = findings(results)
-    assert results["baselines"]["confounds"]["auc"]["value"] > 0.9
-    assert detection.answer.startswith("The classes differ, but perhaps not by the condition")
-    assert confounds.answer.startswith("Yes.") and f"a confound of “{name}”." in confounds.answer
-    assert f"a confound of “{name}”" in summary(results)
+def test_a_label_that_is_only_a_covariate_is_called_out(name):
+    results = made_up_evaluation(CONFOUNDED[name], {"split.folds": 0 if name == "sex" else 5}, skill=9)
+    found = findings_of(results)
+    assert results.baselines["confounds"].performance.auc.value > 0.9
+    assert (found.detection, found.confounding) == (Detection.CONFOUNDED, Confounding.LIKELY)
+    assert f"a confound of “{name}”." in answers(results)[1].reasons
+    assert f"a confound of “{name}”" in summary(RunResults(results))
 
 
 def test_consequences_and_names_are_no_confounds(tmp_path):
@@ -206,21 +207,19 @@ def test_consequences_and_names_are_no_confounds(tmp_path):
         "name": ([f"person {n}" for n in NUMBER], "different for every subject"),
     }
     corpus = with_covariates(**UNRELATED, **{name: cells for name, (cells, _) in left_out.items()})
-    results = analysed(tmp_path, corpus, {"data.severity": "Burden", "report.consequences": "dose"})
-    assert {c["name"]: c["left_out"] for c in results["covariates"] if c["left_out"]} == {
+    changes = {"data.severity": "Burden", "report.consequences": "dose"}
+    results = made_up_evaluation(corpus, changes)
+    assert {c.name: c.left_out for c in results.covariates if c.left_out} == {
         name: why for name, (_, why) in left_out.items()
     }
-    detection, confounds, *_ = findings(results)
-    assert detection.answer.startswith("Probably") and confounds.answer.startswith("No sign")
-    assert "“column 28”" in confounds.answer
-    lines = pd.read_csv(tmp_path / "subjects.csv").sort_values("subject").assign(burden=graded)
+    found = findings_of(results)
+    assert (found.detection, found.confounding) == (Detection.PROBABLE, Confounding.NO_SIGN)
+    assert "“column 28”" in answers(results)[1].reasons
+    lines = pd.read_csv(made_up_run(tmp_path, corpus, changes).subjects).assign(burden=graded)
     right = lines.query("condition == 'b' and dam_vote == 1").burden
-    assert results["severity"]["dam"]["right"] == {
-        "subjects": len(right),
-        "mean": pytest.approx(right.mean()),
-    }
-    left = results["covariates"][0]["subgroups"][0]
-    assert left["subject_accuracy"]["value"] == lines.dam_vote[UNRELATED["handed"] == left["name"]].mean()
+    assert results.severity.detectors["dam"].right == GroupMean(len(right), pytest.approx(right.mean()))
+    left = results.covariates[0].subgroups[0]
+    assert left.subject_accuracy.value == lines.dam_vote[UNRELATED["handed"] == left.name].mean()
 
 
 @pytest.mark.parametrize(
@@ -230,34 +229,37 @@ def test_consequences_and_names_are_no_confounds(tmp_path):
 def test_a_wrong_severity_column_is_refused(column, message):
     corpus = with_covariates(**UNRELATED, **{"column 28": TRUTH})
     with pytest.raises(InputError, match=message):
-        check_columns(corpus.subjects, load_config(changes={"data.severity": column}))
+        named_columns(corpus.subjects, "b", column, "")
 
 
-def permutation(p_value, count, failed=0):
-    return {"permutation": {"p_value": p_value, "count": count, "failed": failed}}
+def permutation(p_value, count):
+    as_good = round(p_value * (1 + count)) - 1
+    test = PermutationTest(0.9, (0.9,) * as_good + (0.5,) * (count - as_good))
+    assert test.p_value == pytest.approx(p_value)
+    return {"retraining": Retraining(permutation=test)}
 
 
 @pytest.mark.parametrize(
-    ("options", "detected", "helped"),
+    ("options", "detection", "adversary"),
     [
-        ({"skill": 0}, "Not shown", "Not shown"),
-        ({}, "Probably", "Not shown"),
-        (permutation(0.01, 99), "Yes", "Not shown"),
-        (permutation(0.2, 99), "Not shown", "Not shown"),
-        (permutation(0.2, 4), "Probably", "Not shown"),
-        (permutation(0.6, 4), "Not shown", "Not shown"),
-        ({"skill": (0, 4)}, "Probably", "DAM did better"),
-        ({"skill": (4, 0)}, "Not shown", "No: DAM did worse"),
-        ({"skill": (-4, 0)}, "Not shown", "Not shown"),
-        ({"failed": [2]}, "Too early", "Too early"),
+        ({"skill": 0}, Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
+        ({}, Detection.PROBABLE, Adversary.NO_EVIDENCE),
+        (permutation(0.01, 99), Detection.DETECTED, Adversary.NO_EVIDENCE),
+        (permutation(0.2, 99), Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
+        (permutation(0.2, 4), Detection.PROBABLE, Adversary.NO_EVIDENCE),
+        (permutation(0.6, 4), Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
+        ({"skill": (0, 4)}, Detection.PROBABLE, Adversary.HELPED),
+        ({"skill": (4, 0)}, Detection.NO_EVIDENCE, Adversary.HARMED),
+        ({"skill": (-4, 0)}, Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
+        ({"failed": [2]}, Detection.TOO_EARLY, Adversary.TOO_EARLY),
     ],
 )
-def test_findings_claim_no_more_than_the_tests(tmp_path, options, detected, helped):
-    detection, confounds, simpler, adversary, speaker = findings(analysed(tmp_path, cohort(), **options))
-    assert detection.answer.startswith(detected) and adversary.answer.startswith(helped)
-    assert confounds.answer.startswith("Not checked")
-    assert simpler.answer.startswith(("No: it does", "Not shown", "Too early"))
-    assert "30.0% of rows" in speaker.answer and "not anonymous" in speaker.answer
+def test_findings_claim_no_more_than_the_tests(options, detection, adversary):
+    results = made_up_evaluation(cohort(), **options)
+    found, speaker = findings_of(results), answers(results)[-1]
+    assert (found.detection, found.adversary) == (detection, adversary)
+    assert found.confounding is Confounding.NO_COVARIATES and found.over_linear is not OverLinear.BETTER
+    assert "30.0% of rows" in speaker.verdict and "not anonymous" in speaker.reasons
 
 
 def test_a_severity_column_is_never_a_feature():
@@ -271,15 +273,15 @@ def test_a_severity_column_is_never_a_feature():
 def test_intervals_are_published_ones_where_subjects_are_independent(monkeypatch):
     hits = np.arange(30) < 21
     expected = stats.binomtest(21, 30).proportion_ci(method="wilson")
-    assert [wilson(hits, 1)[end] for end in ("low", "high")] == pytest.approx(expected)
+    assert [wilson(hits, 1).low, wilson(hits, 1).high] == pytest.approx(expected)
     # With one subject a side, an AUC is a share of one trial.
     monkeypatch.setattr(intervals, "DEPENDENCE", 1)
-    assert auc_interval(1, 1, 1)["low"] == pytest.approx(
+    assert auc_interval(1, 1, 1).low == pytest.approx(
         stats.binomtest(1, 1).proportion_ci(method="wilson").low
     )
     # With many, it has Mann and Whitney's variance at 0.5.
     reach = 1.96 * np.sqrt((4000 + 1) / (12 * 2000**2))
-    assert auc_interval(0.5, 2000, 2000)["high"] == pytest.approx(0.5 + reach, abs=1e-4)
+    assert auc_interval(0.5, 2000, 2000).high == pytest.approx(0.5 + reach, abs=1e-4)
 
 
 @pytest.mark.parametrize(("cases", "folds"), [(10, 20), (10, 3), (6, 20)])
@@ -307,8 +309,8 @@ def test_cross_validation_of_noise_is_unbiased_and_covered(cases, folds):
         found.append(sample.auc(Scores(truth, score, score, offset)))
         plain.append(metrics.roc_auc_score(truth, score))
     assert np.mean(plain) < 0.47 or folds < 20
-    assert np.mean([each["value"] for each in found]) == pytest.approx(0.5, abs=0.03)
-    assert 0.92 <= np.mean([each["low"] <= 0.5 <= each["high"] for each in found]) <= 0.99
+    assert np.mean([each.value for each in found]) == pytest.approx(0.5, abs=0.03)
+    assert 0.92 <= np.mean([each.low <= 0.5 <= each.high for each in found]) <= 0.99
 
 
 def test_folds_that_hold_out_the_same_classes_get_no_offset():
@@ -326,11 +328,12 @@ def test_folds_that_hold_out_the_same_classes_get_no_offset():
         (40, "site", np.where(TRUTH, np.where(NUMBER < 20, "north", "south"), "none")),
     ],
 )
-def test_a_site_that_nests_in_the_class_is_named_however_small(tmp_path, subjects, name, cells):
-    results = analysed(tmp_path, cohort(subjects, covariates={name: tuple(map(str, cells))}), skill=9)
-    detection, confounds, *_ = findings(results)
-    assert confounds.answer.startswith("Yes.") and f"“{name}”" in confounds.answer.partition("A model of")[0]
-    assert not detection.answer.startswith(("Yes", "Probably"))
+def test_a_site_that_nests_in_the_class_is_named_however_small(subjects, name, cells):
+    results = made_up_evaluation(cohort(subjects, covariates={name: tuple(map(str, cells))}), skill=9)
+    found = findings_of(results)
+    assert found.confounding is Confounding.LIKELY
+    assert f"“{name}”" in answers(results)[1].reasons.partition("A model of")[0]
+    assert found.detection not in (Detection.DETECTED, Detection.PROBABLE)
 
 
 def test_small_groups_get_fishers_p_value():
@@ -365,13 +368,13 @@ def test_words_among_numbers_hide_no_confound():
     assert age.is_continuous and association(age, TRUTH)[1] < 0.001
 
 
-def test_covariates_that_do_better_are_said_to(tmp_path):
-    results = analysed(tmp_path, CONFOUNDED["age"], skill=0.7)
-    assert "hears no speech does better than the network" in findings(results)[1].answer
+def test_covariates_that_do_better_are_said_to():
+    results = made_up_evaluation(CONFOUNDED["age"], skill=0.7)
+    assert "without speech does better than the network" in answers(results)[1].reasons
 
 
-def test_a_partial_run_gives_no_verdict(tmp_path):
-    results = analysed(tmp_path, with_covariates(**UNRELATED), {"split.limit": 3}, skill=(0, 4))
-    *verdicts, speaker = findings(results)
-    assert all(each.answer.startswith("Too early to say") and each.tone == "warning" for each in verdicts)
-    assert "some folds only" in speaker.answer
+def test_a_partial_run_gives_no_verdict():
+    results = made_up_evaluation(with_covariates(**UNRELATED), {"split.limit": 3}, skill=(0, 4))
+    *verdicts, speaker = answers(results)
+    assert all(each.verdict.startswith("Too early to say") and each.tone == "warning" for each in verdicts)
+    assert "some folds only" in speaker.reasons

@@ -13,17 +13,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import soundfile
-from ml_collections import ConfigDict
 
-from gbvvc_jax import files
+from gbvvc_jax.audio import inventory, waveform
+from gbvvc_jax.corpus.notes import Note, Topic
 from gbvvc_jax.corpus.types import Corpus, Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features import audio, inventory
 from gbvvc_jax.features import store as stores
 from gbvvc_jax.features.extract import extract
 from gbvvc_jax.features.store import is_store, read_store, write_store
+from gbvvc_jax.fields.data import FeatureSettings
+from gbvvc_jax.support import files
 
-PAPER = ConfigDict({"set": "paper", "drop_silence": False})
+PAPER = FeatureSettings()
 
 
 def record(path, seed):
@@ -62,9 +63,9 @@ def store(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The subjects whose audio was decoded."""
-    seen, decode = set(), audio.decode
+    seen, decode = set(), waveform.Decoding
     monkeypatch.setattr(
-        audio, "decode", lambda each, rate: seen.add(each.path.parent.name) or decode(each, rate)
+        waveform, "Decoding", lambda each, rate: seen.add(each.path.parent.name) or decode(each, rate)
     )
     return seen
 
@@ -82,7 +83,7 @@ def table(monkeypatch):
         numbers * 0,
         tuple("abcdefghij"),
         rows_are_recordings=True,
-        notes=("A note.",),
+        notes=(Note.of("A note", "ana.wav", Topic.EXTRACTION),),
         synthetic=True,
     )
 
@@ -153,7 +154,7 @@ def test_only_what_changed_is_computed(folder, store, decoded):
     assert computed() == set()
     os.truncate(next(store.glob("cache/*.npz")), 500)
     assert len(computed()) == 1
-    assert computed(features=ConfigDict({"set": "paper", "drop_silence": True})) == {"ann", "bea"}
+    assert computed(features=FeatureSettings(drop_silence=True)) == {"ann", "bea"}
     shutil.copy(folder / "ann/2.wav", folder / "bea/3.wav")
     with pytest.raises(InputError, match="under two subjects"):
         extract(listing(folder), PAPER, store)

@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.synthetic import synthesize
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.extract import extract
@@ -16,7 +16,7 @@ from gbvvc_jax.features.extract import extract
 
 def cohort(**changes):
     settings = {"subjects": 4, "recordings": 2, "seconds": 2, **changes}
-    return load_config(changes={f"cohort.{name}": value for name, value in settings.items()}).cohort
+    return load_settings(changes={f"cohort.{name}": value for name, value in settings.items()}).cohort
 
 
 def sounds(manifest):
@@ -66,7 +66,7 @@ def test_the_effect_touches_the_cases_only(tmp_path):
 @pytest.mark.parametrize(("effect", "low", "high"), [(0, 0.3, 0.7), (1, 0.78, 0.98)])
 def test_the_effect_is_found_only_when_planted_and_speakers_always(tmp_path, effect, low, high):
     manifest = synthesize(cohort(subjects=78, seconds=5, effect=effect), tmp_path)
-    corpus = extract(manifest, load_config().features, None)
+    corpus = extract(manifest, load_settings().features, None)
     rows, subject, labels = corpus.features, corpus.subject, corpus.subjects.class_numbers
     model = LinearDiscriminantAnalysis(priors=[0.5, 0.5])
     scores = cross_val_predict(

@@ -5,18 +5,17 @@ import numpy as np
 import pytest
 from reference import Network, loss_gradient, rate_at
 from scipy.special import softmax
-from small import small_config, small_corpus, train
+from small import small_corpus, small_table, train
 
-from gbvvc_jax.config import load_config
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.training import placement
 from gbvvc_jax.training import trainer as trainers
 from gbvvc_jax.training.draws import draw as plain_draw
 from gbvvc_jax.training.draws import normal
 from gbvvc_jax.training.learner import Learner
-from gbvvc_jax.training.outcome import conclude
-from gbvvc_jax.training.phases import detector_protocol, protocol
 from gbvvc_jax.training.placement import Placement
-from gbvvc_jax.training.runs import RunTable
+from gbvvc_jax.training.protocol import protocol_of
+from gbvvc_jax.training.record import trained_run
 from gbvvc_jax.training.trainer import Trainer
 
 draw = jax.jit(plain_draw, static_argnums=3)
@@ -26,10 +25,12 @@ class Reference:
     """One fold, step by step. It shares only the first weights and the order of rows with the product."""
 
     def __init__(self, table, number):
-        self.corpus, self.config, self.run = table.corpus, table.config, table[number]
-        self.start = Learner(self.config, 2, 6).initial_state(self.run.seed, 5)
+        self.corpus, self.config, self.run = table.corpus, table.recipe, table[number]
+        self.start = Learner.of(self.config, self.corpus.subjects).initial_state(self.run.seed, 5)
         self.networks = {
-            name: Network(self.config.model[name], self.start.blocks[name].variables, name != "encoder")
+            name: Network(
+                getattr(self.config.model, name), self.start.blocks[name].variables, name != "encoder"
+            )
             for name in ("encoder", "condition", "speaker")
         }
         self.rows, self.step = self.run.training.index[: self.run.training.size], 0
@@ -102,11 +103,11 @@ OTHER_BRANCHES = {
 
 @pytest.mark.parametrize("changes", [{}, OTHER_BRANCHES])
 def test_every_phase_agrees_with_the_reference_and_frozen_blocks_stand_still(changes):
-    table = RunTable(small_corpus(), small_config(changes))
-    reference, run, phases = Reference(table, 3), table[3], protocol(table.config)
+    table = small_table(small_corpus(), changes)
+    reference, run, phases = Reference(table, 3), table[3], table.protocol.phases
     moving = {
         "icm": {"encoder", "condition"},
-        "ism": {"encoder", "speaker"} if table.config.ism.train_encoder else {"speaker"},
+        "ism": {"encoder", "speaker"} if table.recipe.ism.train_encoder else {"speaker"},
         "dam": {"encoder", "condition", "speaker"},
         "usm": {"speaker"},
     }
@@ -152,7 +153,7 @@ FAST = {
 
 
 def test_joint_training_agrees_with_the_reference_and_needs_no_earlier_phase():
-    table = RunTable(small_corpus(), small_config(FAST))
+    table = small_table(small_corpus(), FAST)
     reference, run = Reference(table, 3), table[3]
     encoder, condition, speaker = reference.networks.values()
     for step in range(27):  # 32 rows would give 8 steps a pass
@@ -171,10 +172,10 @@ def test_joint_training_agrees_with_the_reference_and_needs_no_earlier_phase():
         for network in (encoder, condition, speaker):
             network.update(1e-3 * (1 + np.cos(np.pi * step / 27)), adam=True)
 
-    phases = {name: protocol(table.config)[name] for name in ("ism", "dam")}
+    phases = {name: table.protocol.phases[name] for name in ("ism", "dam")}
     with Trainer(table, phases, 1) as trainer:
         after_ism = trainer.train([3])[3].state
-        (wave,) = trainer.waves([3], phases=detector_protocol(table.config))
+        (wave,) = trainer.waves([3], phases=table.protocol.headline_only().phases)
         while not wave.done:
             wave.advance()
     np.testing.assert_equal(wave.progress()[3].state, after_ism)
@@ -185,25 +186,29 @@ def test_joint_training_agrees_with_the_reference_and_needs_no_earlier_phase():
 
 
 def test_a_pass_takes_between_the_fewest_and_the_most_steps():
-    (main,) = protocol(load_config("fast"))["dam"].passes
+    (main,) = protocol_of(load_settings("fast").recipe).phases["dam"].passes
     assert [main.length(rows) for rows in (200, 6_400, 400_000)] == [30, 50, 100]
 
 
 def test_the_papers_learning_rate():
-    rates = Learner(load_config("final"), 2, 78).rate(np.int32([0, 5_000, 10_000, 110_000]))
+    rates = Learner.of(load_settings("final").recipe, small_corpus().subjects).rate(
+        np.int32([0, 5_000, 10_000, 110_000])
+    )
     np.testing.assert_allclose(rates, [1e-9, 5e-5, 1e-4, 1e-4 * 0.99**10], rtol=1e-2)
-    assert Learner(load_config("released"), 2, 78).rate(np.int32(10**6)) == pytest.approx(1e-4)
+    assert Learner.of(load_settings("released").recipe, small_corpus().subjects).rate(
+        np.int32(10**6)
+    ) == pytest.approx(1e-4)
 
 
 @pytest.mark.parametrize(("balance", "width"), [("equal", 1), ("equal", 3), ("quarter", 1)])
-def test_the_held_out_subject_cannot_touch_her_fold(balance, width):
-    corpus, config = small_corpus(), small_config({"train.balance": balance, "runtime.width": width})
+def test_the_held_out_subject_cannot_touch_their_fold(balance, width):
+    corpus, changes = small_corpus(), {"train.balance": balance}
     features = corpus.features.copy()
     features[corpus.subject == 1] = np.random.default_rng(1).normal(size=(9, 5)) * 1e30
     flipped = replace(corpus.subjects, labels=("a", "a", *corpus.subjects.labels[2:]))
     changed = replace(corpus, features=features, subjects=flipped)
     before, after = (
-        train(RunTable(each, config), [0, 1, 2], jax.devices()[:1]) for each in (corpus, changed)
+        train(small_table(each, changes), [0, 1, 2], jax.devices()[:1], width) for each in (corpus, changed)
     )
     for name, array in before[1].state.items():
         assert array.tobytes() == after[1].state[name].tobytes(), name
@@ -214,14 +219,14 @@ def test_the_held_out_subject_cannot_touch_her_fold(balance, width):
 
 @pytest.fixture(scope="module")
 def alone():
-    table = RunTable(small_corpus(), small_config())
+    table = small_table(small_corpus())
     return train(table, range(7), jax.devices()[:1])
 
 
 @pytest.mark.parametrize(("devices", "width"), [(1, 3), (2, 1), (4, 1)])
 def test_a_fold_is_the_same_on_any_layout(alone, devices, width):
-    table = RunTable(small_corpus(), small_config({"runtime.width": width}))
-    together = train(table, range(7), jax.devices()[:devices])
+    table = small_table(small_corpus())
+    together = train(table, range(7), jax.devices()[:devices], width)
     for number, expected in alone.items():
         arrays = together[number].state | together[number].record
         for name, array in (expected.state | expected.record).items():
@@ -236,7 +241,7 @@ def test_a_fold_is_the_same_on_any_layout(alone, devices, width):
 
 def test_cutting_a_phase_into_calls_changes_no_bit(alone, monkeypatch):
     monkeypatch.setattr(trainers, "CALL_SECONDS", 1e-9)
-    cut = train(RunTable(small_corpus(), small_config()), [6])[6]
+    cut = train(small_table(small_corpus()), [6])[6]
     np.testing.assert_equal(cut._asdict(), alone[6]._asdict())
 
 
@@ -250,12 +255,12 @@ def test_cutting_a_phase_into_calls_changes_no_bit(alone, monkeypatch):
     ],
 )
 def test_divergence_is_noticed(alone, part, name, value):
-    table, healthy = RunTable(small_corpus(), small_config()), alone[0]
-    assert not conclude(table, table[0], healthy).record["failed"]
+    table, healthy = small_table(small_corpus()), alone[0]
+    assert not trained_run(table, table.protocol, table[0], healthy).record.failed
     arrays = getattr(healthy, part)
     broken = healthy._replace(**{part: {**arrays, name: np.full_like(arrays[name], value)}})
-    record, models = conclude(table, table[0], broken)
-    assert record["failed"] and not models
+    record, models = trained_run(table, table.protocol, table[0], broken)
+    assert record.failed and not models
 
 
 class Accelerator:

@@ -9,16 +9,17 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
-from ml_collections import ConfigDict
 from test_features import PAPER, RATE, decoded, encode, listing, rows, voice, wav
 
-from gbvvc_jax import InputError, anonymize_corpus, load_config, load_corpus
+from gbvvc_jax import InputError, anonymize_corpus, load_corpus
+from gbvvc_jax.audio import copies, waveform
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus import checks
 from gbvvc_jax.corpus.synthetic import synthesize
-from gbvvc_jax.features import audio, copies
 from gbvvc_jax.features.extract import extract
+from gbvvc_jax.fields.data import FeatureSettings
 
-DROPPING = ConfigDict({**PAPER, "drop_digital_silence": True})
+DROPPING = FeatureSettings(drop_digital_silence=True)
 
 
 def saved(sound, form, subtype="PCM_16"):
@@ -149,14 +150,14 @@ def test_a_root_and_skipped_files(tmp_path):
         load_corpus(manifest)
     corpus = load_corpus(manifest, changes=changes | {"data.root": root, "data.skip_unreadable": True})
     assert (corpus.subjects.ids, corpus.recording_names) == (("ann",), ("a.wav",))
-    assert all(name in " ".join(corpus.notes) for name in ("b.wav (ann)", "c.wav", "no rows: bea"))
+    assert all(name in " ".join(map(str, corpus.notes)) for name in ("b.wav (ann)", "c.wav", "no rows: bea"))
     with pytest.raises(InputError, match=r"b\.wav cannot be decoded.*data\.skip_unreadable"):
         load_corpus(manifest, changes=changes | {"data.root": root})
 
 
 def test_the_limit_on_rows_is_checked_before_decoding(tmp_path, monkeypatch):
     monkeypatch.setattr(checks, "MOST_VALUES", 4 * 38)
-    monkeypatch.delattr(audio, "decode")
+    monkeypatch.delattr(waveform, "Decoding")
     with pytest.raises(InputError, match="5 seconds of audio would give more than 152 values"):
         rows(wav(tmp_path / "a.wav", voice(0, 5)))
 
@@ -164,7 +165,7 @@ def test_the_limit_on_rows_is_checked_before_decoding(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def speech(tmp_path_factory):
     sizes = {"cohort.subjects": 6, "cohort.recordings": 1, "cohort.seconds": 20}
-    manifest = synthesize(load_config(changes=sizes).cohort, tmp_path_factory.mktemp("speech"))
+    manifest = synthesize(load_settings(changes=sizes).cohort, tmp_path_factory.mktemp("speech"))
     return [soundfile.read(each.path, dtype="float32")[0] for each in manifest.recordings]
 
 
@@ -226,7 +227,7 @@ def test_the_pairs_that_are_decoded_grow_no_faster_than_the_corpus(monkeypatch, 
     monkeypatch.setattr(copies, "_is_copy", lambda *pair: tried.append(pair))
     everyone = listing(**{f"s{n}": [Path(f"{n}.wav")] for n in range(500)})
     assert not [
-        *copies.find_copies([copies.Heard(each, 3, marks) for each in everyone.recordings], range(500))
+        *copies.find_copies([copies.Marked(each, 3, marks) for each in everyone.recordings], range(500))
     ]
     pairs = {(shorter.recording, longer.recording) for shorter, longer, _ in tried}
     assert 0 < len(pairs) <= copies.MOST_PAIRS * 500

@@ -7,8 +7,7 @@ from test_corpus_tables import from_frame, read, refusal
 
 from gbvvc_jax.corpus.names import why_not_a_feature
 from gbvvc_jax.evaluation.covariates import covariates, is_nested
-from gbvvc_jax.features.descriptors import NAMES
-from gbvvc_jax.report.provenance import public_notes
+from gbvvc_jax.features.sets.paper import NAMES
 
 RANDOM = np.random.default_rng(0)
 PERSON = np.arange(240) // 6
@@ -132,7 +131,7 @@ def test_what_varies_by_visit_is_no_feature_and_is_listed():
     )
     corpus = from_frame(frame)
     assert corpus.feature_names == (*MEASURES, "phonation_time")
-    shown = public_notes(corpus.notes)
+    shown = [note.public for note in corpus.notes]
     assert "Not a feature (a clinical scale): total_UPDRS." in shown
     assert "Not a feature (one value per visit): xyz." in shown
     assert "Not a feature (a visit or its time): test_time." in shown
@@ -260,7 +259,7 @@ def test_a_forms_first_row_gives_class_and_covariates_and_no_features():
     np.testing.assert_array_equal(corpus.features, clean.features)
     assert corpus.subjects.labels == clean.subjects.labels
     assert list(map(float, corpus.subjects.covariates["burden"])) == list(first.burden)
-    assert "Left out, with no features: P99." in corpus.notes
+    assert "Left out, with no features: P99." in map(str, corpus.notes)
 
 
 @pytest.mark.parametrize(
@@ -296,7 +295,7 @@ def test_an_outcome_that_varies_is_not_taken_for_two_people():
     frame.loc[[0, 1, 12], "condition"] = "case"
     message = refusal(from_frame, frame)
     assert "varies within a person" in message and "ids_per_class" not in message
-    notes = public_notes(from_frame(frame, ids_per_class=True).notes)
+    notes = [note.public for note in from_frame(frame, ids_per_class=True).notes]
     assert any(note.startswith("Split 2 of 40 IDs into 4 subjects") and "P00" not in note for note in notes)
 
 

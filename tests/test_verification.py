@@ -9,12 +9,19 @@ from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy import verification
 from gbvvc_jax.privacy.backends import Discriminant
 from gbvvc_jax.privacy.metrics import score_metrics
-from gbvvc_jax.privacy.trials import KINDS, Embeddings, spread
+from gbvvc_jax.privacy.trials import Embeddings, spread
+from gbvvc_jax.privacy.types import KINDS, PrivacyAudit
 from gbvvc_jax.privacy.verification import Fold, audit_embeddings, audit_folds
+from gbvvc_jax.storage.privacy_figures import audit_as_json
+
+
+def stored(audit):
+    """The figures as audit.json has them."""
+    return audit_as_json(PrivacyAudit({"set": audit.figures}, None))["set"]
 
 
 def audit(*sets, **options):
-    figures = audit_embeddings(*sets, kinds=KINDS[:2], **options).figures
+    figures = stored(audit_embeddings(*sets, kinds=KINDS[:2], **options))
     json.dumps(figures, allow_nan=False)
     return figures
 
@@ -32,7 +39,7 @@ def test_plda_is_the_gaussian_likelihood_ratio():
 def test_cosine_trials_against_a_plain_computation():
     """With two recordings each, either direction has the same pairs."""
     rows, others = voices(recordings=2, rows=1)._replace(group=None), voices(seed=1)._replace(group=None)
-    trials = audit_embeddings(rows, training=others._replace(speaker=others.speaker + 100)).figures["trials"]
+    trials = stored(audit_embeddings(rows, training=others._replace(speaker=others.speaker + 100)))["trials"]
     first, second = (
         (rows.values / np.linalg.norm(rows.values, axis=1)[:, None]).reshape(24, 2, 6).swapaxes(0, 1)
     )
@@ -74,7 +81,7 @@ def test_disguised_speakers_are_found(disguise, most):
 
 
 def test_what_is_not_the_speaker_links_nobody():
-    """Her group and the recording's own room are there, and strong. The voice is not."""
+    """The speaker's group and the recording's own room are there, and strong. The voice is not."""
     rows, random = voices(speakers=40, recordings=12), np.random.default_rng(0)
     values = np.repeat(random.normal(size=(480, 6)), 3, 0) + 9 * rows.group[:, None]
     assert audit(rows._replace(values=values))["eer"] > 0.45
@@ -101,7 +108,7 @@ def test_folds_on_different_scales_do_not_blur():
     parts = [
         (e.take(own), e.take(~own)) for e, own in ((rows, rows.speaker < 12), (moved, rows.speaker >= 12))
     ]
-    figures = audit_folds([Fold(test, test, others) for test, others in parts], 24).figures
+    figures = stored(audit_folds([Fold(test, test, others) for test, others in parts], 24))
     cosine = figures["trials"][KINDS[0]]["attackers"]["cosine"]
     assert (cosine["eer"], cosine["d_sys"]) == (0, 1)
 
@@ -112,8 +119,8 @@ def test_those_who_stay_linkable_are_named():
     speakers = audit_embeddings(
         rows._replace(values=values, speaker=[f"s{n}" for n in rows.speaker])
     ).speakers
-    assert {name for name, own in speakers.items() if own["eer"] < 0.1} == {"s0", "s1"}
-    assert min(speakers[name]["linkability"] for name in ("s0", "s1")) > 0.4
+    assert {name for name, own in speakers.items() if own.eer < 0.1} == {"s0", "s1"}
+    assert min(speakers[name].linkability for name in ("s0", "s1")) > 0.4
 
 
 @pytest.mark.parametrize("speakers", [5, 11, 90])
@@ -124,14 +131,14 @@ def test_back_ends_never_learn_from_whom_they_score(monkeypatch, speakers):
     assert all(not {*test.speaker} & {*training.speaker} for test, _, training, *_ in folds)
 
 
-def test_pooling_her_recordings_finds_a_speaker_whom_each_one_hides():
-    trials = audit_embeddings(voices(speakers=40, recordings=60, rows=1, noise=4)).figures["trials"]
+def test_pooling_their_recordings_finds_a_speaker_whom_each_one_hides():
+    trials = stored(audit_embeddings(voices(speakers=40, recordings=60, rows=1, noise=4)))["trials"]
     assert trials["speaker_to_speaker"]["eer"] < 0.2 and trials["recording_to_speaker"]["eer"] > 0.33
 
 
 def test_large_sets_are_sampled():
     rows = voices(recordings=10, rows=10)
-    figures = audit_embeddings(rows, trials=2000).figures
+    figures = stored(audit_embeddings(rows, trials=2000))
     counts = {kind: own["mated"] + own["non_mated"] for kind, own in figures["trials"].items()}
     assert counts.pop("speaker_to_speaker") < 3000  # two tests of each speaker are all there is
     assert all(1000 < count < 3000 for count in counts.values())

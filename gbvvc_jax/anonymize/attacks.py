@@ -1,21 +1,23 @@
 """Attackers who know more and more of the anonymizer. Each uses the verifier that serves her best."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from gbvvc_jax.anonymize.pieces import in_parallel
+from gbvvc_jax.anonymize.assessment import CLEAR, Attacker, Attacks, TargetFigures, VerifierFigures
 from gbvvc_jax.anonymize.selection import Target
-from gbvvc_jax.anonymize.verifier import Heard, Views, views
+from gbvvc_jax.anonymize.verifier import ClipFeatures, Views, views
 from gbvvc_jax.privacy.backends import principal_axes
 from gbvvc_jax.privacy.inversion import audit_inversion
 from gbvvc_jax.privacy.metrics import Floats, Ints
-from gbvvc_jax.privacy.trials import AGAINST_SPEAKERS, Embeddings
+from gbvvc_jax.privacy.trials import Embeddings
+from gbvvc_jax.privacy.types import AGAINST_SPEAKERS, POOLED, NotMeasured, SpeakerRisk, Verification
 from gbvvc_jax.privacy.verification import Audit, audit_embeddings
+from gbvvc_jax.support.threads import in_parallel
 
 OUTSIDE = "outside"  # the verifier whose embeddings the user supplies
-CLIP, _, POOLED = AGAINST_SPEAKERS
 MOST_TARGETS = 12  # that get figures of their own
 
 
@@ -35,18 +37,25 @@ class Sets(NamedTuple):
     training: Embeddings
 
 
-class Attacks(NamedTuple):
-    figures: dict[str, Any]  # fit for JSON, and naming nobody
-    speakers: dict[int, dict[str, float]]  # her lowest `eer` and highest `linkability` among all attackers
-
-
 def attack(
     clips: Clips,
-    clear: Sequence[Heard],
-    anonymized: Sequence[Heard],
+    clear: Sequence[ClipFeatures],
+    anonymized: Sequence[ClipFeatures],
     targets: Sequence[Target],
     outside: tuple[Floats, Floats] | None = None,  # clear and anonymized, [recordings, width]
-) -> Attacks:
+) -> tuple[Attacks | NotMeasured, dict[int, list[SpeakerRisk]]]:
+    """Run every attacker with every verifier.
+
+    Args:
+        clips: Whose each clip is.
+        clear: What the verifiers take from each original clip.
+        anonymized: The same of each anonymized clip.
+        targets: The voices that `clips.target` numbers.
+        outside: The embeddings of the user's own verifier, if any.
+
+    Returns:
+        The figures, and each speaker's own under every attack on the anonymized audio.
+    """
     first = np.unique(clips.recording, return_index=True)[1]
 
     def per_recording(values: Floats) -> Embeddings:
@@ -59,7 +68,7 @@ def attack(
     as_clear, (retrained,) = views(clear, anonymized), views(anonymized)
     before, unprepared, after = labelled(as_clear[0], 0), labelled(as_clear[1], 1), labelled(retrained, 1)
     plans = {
-        "clear": {name: Sets(own, own, own) for name, own in before.items()},
+        CLEAR: {name: Sets(own, own, own) for name, own in before.items()},
         "ignorant": {name: Sets(unprepared[name], own, own) for name, own in before.items()},
         "lazy_informed": {name: Sets(own, own, before[name]) for name, own in unprepared.items()},
         "semi_informed": {name: Sets(own, own, own) for name, own in after.items()},
@@ -72,40 +81,40 @@ def attack(
     tasks = (sets for plan in plans.values() for sets in plan.values())
     done = iter([*in_parallel(lambda sets: audit_embeddings(*sets, kinds=AGAINST_SPEAKERS), tasks)])
     audits = {attacker: {name: next(done) for name in plan} for attacker, plan in plans.items()}
-    if reason := audits["clear"]["joined"].figures["reason"]:
-        return Attacks({"reason": reason}, {})
+    if isinstance(on_clear := audits[CLEAR]["joined"].figures, NotMeasured):
+        return on_clear, {}
     audits.setdefault("informed", audits["semi_informed"])  # one target leaves nothing more to know
     attackers = {attacker: _strongest(own) for attacker, own in audits.items()}
-    strongest = min([*attackers][1:], key=lambda attacker: attackers[attacker]["eer"]["value"])
-    verifier = attackers["semi_informed"]["verifier"]
-    inversions = {
-        name: audit_inversion(before[name], after[name]) for name in ("joined", OUTSIDE) if name in before
-    }
-    figures = {
-        "reason": None,
-        "speakers": len(audits["clear"]["joined"].speakers),
-        "notes": _notes(clips, audits["clear"]),
-        "strongest": strongest,
-        "attackers": attackers,
-        "targets_eer": audits["informed"]["targets"].figures["eer"] if len(targets) > 1 else 0.5,
-        "by_target": _by_target(after[verifier if verifier != OUTSIDE else "joined"], clips, targets),
-        "inversion": inversions,
-    }
-    on_anonymized = [audit for name, own in audits.items() if name != "clear" for audit in own.values()]
-    return Attacks(figures, _worst_for_each(on_anonymized))
+    verifier = attackers["semi_informed"].verifier
+    figures = Attacks(
+        speakers=on_clear.speakers,
+        notes=_notes(clips, on_clear, audits[CLEAR].get(OUTSIDE)),
+        strongest=min([*attackers][1:], key=lambda attacker: attackers[attacker].eer.value),
+        attackers=attackers,
+        targets_eer=_eer_and_linkability(audits["informed"]["targets"])[0] if len(targets) > 1 else 0.5,
+        by_target=_by_target(after[verifier if verifier != OUTSIDE else "joined"], clips, targets),
+        inversion={
+            name: audit_inversion(before[name], after[name]) for name in ("joined", OUTSIDE) if name in before
+        },
+    )
+    risks: dict[int, list[SpeakerRisk]] = {}
+    for audit in (audit for name, own in audits.items() if name != CLEAR for audit in own.values()):
+        for speaker, risk in audit.speakers.items():
+            risks.setdefault(speaker, []).append(risk)
+    return figures, risks
 
 
-def _notes(clips: Clips, audits: Mapping[str, Audit]) -> list[str]:
+def _notes(clips: Clips, on_clear: Verification, outside: Audit | None) -> tuple[str, ...]:
     notes = []
-    if untested := audits["joined"].figures["untested_speakers"]:
+    if untested := on_clear.untested_speakers:
         notes.append(f"{untested:,} more speakers had too little speech: assume that they can be recognized.")
     if len(np.unique(clips.session)) > len(np.unique(clips.recording)):
         notes.append(
             "Some speakers have one file, whose clips share a session and a target: their risk is overstated."
         )
-    if OUTSIDE in audits and (reason := audits[OUTSIDE].figures["reason"]):
-        notes.append(f"The outside verifier is not among the attackers: {reason}.")
-    return notes
+    if outside and isinstance(outside.figures, NotMeasured):
+        notes.append(f"The outside verifier is not among the attackers: {outside.figures.reason}.")
+    return tuple(notes)
 
 
 def _without_targets(rows: Floats, vectors: Floats) -> Floats:
@@ -116,56 +125,40 @@ def _without_targets(rows: Floats, vectors: Floats) -> Floats:
     return rows - basis @ np.linalg.lstsq(basis, rows, rcond=1e-8)[0]
 
 
-def _strongest(audits: Mapping[str, Audit]) -> dict[str, Any]:
-    """Each figure by the verifier that does best on it."""
-    trials = {name: audit.figures["trials"] for name, audit in audits.items() if not audit.figures["reason"]}
-
-    def best(kind: str, metric: str, pick: Any = min) -> dict[str, float] | None:
-        measured = [own[kind] for own in trials.values() if own[kind]]
-        if not measured:
-            return None
-        own = pick(measured, key=lambda figures: figures[metric])
-        return dict(zip(("value", "low", "high"), [own[metric], *own["intervals"][metric]], strict=False))
-
-    verifier = min(trials, key=lambda name: trials[name][CLIP]["eer"])
-    return {
-        "eer": best(CLIP, "eer"),
-        "d_sys": best(CLIP, "d_sys", max),
-        "min_cllr": best(CLIP, "min_cllr"),
-        "eer_pooled": best(POOLED, "eer"),
-        "verifier": verifier,
-        "histogram": trials[verifier][CLIP]["histogram"],
-        "verifiers": {
-            name: {
-                "eer": own[CLIP]["eer"],
-                "d_sys": own[CLIP]["d_sys"],
-                "eer_pooled": own[POOLED] and own[POOLED]["eer"],
-            }
-            for name, own in trials.items()
+def _strongest(audits: Mapping[str, Audit]) -> Attacker:
+    """Take each figure from the verifier that does best on it."""
+    measured = {name: own.figures for name, own in audits.items() if isinstance(own.figures, Verification)}
+    clips = {name: own.rows for name, own in measured.items()}
+    pooled = {name: trials.eer for name, own in measured.items() if (trials := own.trials[POOLED])}
+    verifier, value = min(clips, key=lambda name: clips[name].eer.value), attrgetter("value")
+    return Attacker(
+        eer=clips[verifier].eer,
+        d_sys=max((own.d_sys for own in clips.values()), key=value),
+        min_cllr=min((own.min_cllr for own in clips.values()), key=value),
+        eer_pooled=min(pooled.values(), key=value, default=None),
+        verifier=verifier,
+        histogram=clips[verifier].histogram,
+        verifiers={
+            name: VerifierFigures(
+                own.eer.value, own.d_sys.value, pooled[name].value if name in pooled else None
+            )
+            for name, own in clips.items()
         },
-    }
+    )
 
 
-def _by_target(rows: Embeddings, clips: Clips, targets: Sequence[Target]) -> dict[str, dict[str, Any]]:
-    """The semi-informed attacker on the clips that were given each of the commonest voices."""
+def _by_target(rows: Embeddings, clips: Clips, targets: Sequence[Target]) -> dict[str, TargetFigures]:
+    """Run the semi-informed attacker on the clips that were given each of the commonest voices."""
     given = np.array([target.name for target in targets])[clips.target]
     names, counts = np.unique(given, return_counts=True)
     figures = {}
     for name in sorted(names[np.argsort(-counts)[:MOST_TARGETS]].tolist()):
-        audit = audit_embeddings(rows.take(given == name), rows, rows, AGAINST_SPEAKERS[:2]).figures
-        figures[name] = {"clips": int((given == name).sum()), "eer": audit["eer"], "d_sys": audit["d_sys"]}
+        audit = audit_embeddings(rows.take(given == name), rows, rows, AGAINST_SPEAKERS[:2])
+        figures[name] = TargetFigures(int((given == name).sum()), *_eer_and_linkability(audit))
     return figures
 
 
-def _worst_for_each(audits: Sequence[Audit]) -> dict[int, dict[str, float]]:
-    found: dict[int, list[dict[str, float]]] = {}
-    for audit in audits:
-        for speaker, own in audit.speakers.items():
-            found.setdefault(speaker, []).append(own)
-    return {
-        speaker: {
-            "eer": min(each["eer"] for each in own),
-            "linkability": max(each["linkability"] for each in own),
-        }
-        for speaker, own in found.items()
-    }
+def _eer_and_linkability(audit: Audit) -> tuple[float | None, float | None]:
+    if isinstance(audit.figures, NotMeasured):
+        return None, None
+    return audit.figures.rows.eer.value, audit.figures.rows.d_sys.value

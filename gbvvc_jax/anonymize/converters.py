@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from ml_collections import ConfigDict
 
-from gbvvc_jax import runtime
-from gbvvc_jax.anonymize import decoder, mcadams, melody, shaping, vocoder, voice
+from gbvvc_jax.anonymize import decoder, mcadams, melody, vocoder, voice, voice_frames
 from gbvvc_jax.anonymize.key import digest
 from gbvvc_jax.anonymize.selection import Pool, Target
+from gbvvc_jax.audio.copies import Marked, find_copies
+from gbvvc_jax.audio.inventory import place
+from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.audio import Samples
-from gbvvc_jax.features.copies import Heard, find_copies
-from gbvvc_jax.features.hub import model_file, optional
-from gbvvc_jax.features.inventory import place
-from gbvvc_jax.features.recognizer import load_recognizer
-from gbvvc_jax.fields.anonymization import CONVERSION, FIELDS
+from gbvvc_jax.fields.anonymization import CONVERSION, AnonymizeSettings
+from gbvvc_jax.pretrained.hub import model_file, optional
+from gbvvc_jax.pretrained.wav2vec2 import load_recognizer
 
 # Raise it with any change to the sound: outputs are then not resumed, and voices are trained again.
 REVISION = 1
@@ -30,7 +28,7 @@ class McAdams:
     def __init__(self) -> None:
         self.identity: dict[str, Any] = {"anonymize.method": "mcadams", "release": REVISION}
 
-    def check_apart_from(self, corpus: Sequence[Heard]) -> None:
+    def check_apart_from(self, corpus: Sequence[Marked]) -> None:
         """It has no target."""
 
     def prepare(self) -> None:
@@ -45,8 +43,8 @@ class McAdams:
 
 
 class VoiceConverter:
-    def __init__(self, config: ConfigDict, target: Path) -> None:
-        self._settings, self._runtime = config.anonymize, config.runtime
+    def __init__(self, settings: AnonymizeSettings, target: Path) -> None:
+        self._settings = settings
         for library in ("pyworld", "safetensors"):
             optional(library)
         self._target = voice.open_target(target)
@@ -57,11 +55,11 @@ class VoiceConverter:
             )
         with model_file(self._settings.model, "model.safetensors").open("rb") as file:
             model = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
-        self._recipe = {name: self._settings[name] for name in ("bottleneck", "codes", "epsilon")}
+        self._recipe = {name: getattr(self._settings, name) for name in ("bottleneck", "codes", "epsilon")}
         self._recipe |= {"model": model, "release": REVISION}
         owners = [recording.subject for recording in self._target.manifest.recordings]
         self.identity = {
-            **{f"anonymize.{name}": self._settings[name] for name in ("method", *CONVERSION)},
+            **{f"anonymize.{name}": getattr(self._settings, name) for name in ("method", *CONVERSION)},
             **{
                 "anonymize.model": model,
                 "target": digest([owners, self._target.digests]),
@@ -70,8 +68,8 @@ class VoiceConverter:
         }
         self._arrays: decoder.Arrays = {}
 
-    def check_apart_from(self, corpus: Sequence[Heard]) -> None:
-        target, listed = self._target.heard, {each.recording.path.resolve(): each for each in corpus}
+    def check_apart_from(self, corpus: Sequence[Marked]) -> None:
+        target, listed = self._target.marked, {each.recording.path.resolve(): each for each in corpus}
         same = ((own, listed.get(own.recording.path.resolve())) for own in target)
         both = [*target, *corpus]
         copies = ((both[a], both[b]) for a, b in find_copies(both, [0] * len(target) + [1] * len(corpus)))
@@ -85,7 +83,6 @@ class VoiceConverter:
     def prepare(self) -> None:
         """Load the model, and load or train the decoder."""
         if not self._arrays:
-            runtime.start(self._runtime)
             self._recognizer = load_recognizer(self._settings.model)
             self._arrays = voice.trained(self._target, self._recognizer, self._recipe)
             self._pool = Pool(self._target.manifest.subjects.ids, self._arrays["vectors"])
@@ -93,7 +90,7 @@ class VoiceConverter:
     def choose(self, first_piece: Callable[[], Samples], random: np.random.Generator) -> Target:
         def source() -> vocoder.Floats:
             f0 = vocoder.pitch(samples := first_piece())
-            return shaping.voice_vector(f0, vocoder.analyse(samples, f0))
+            return voice_frames.voice_vector(f0, vocoder.analyse(samples, f0))
 
         return self._pool.choose(self._settings.selection, source, random)
 
@@ -102,28 +99,27 @@ class VoiceConverter:
         if not np.ptp(samples):
             return np.zeros_like(samples)
         samples = (samples - samples.mean()) / np.ptp(samples)
-        wanted = shaping.split_vector(np.array(target.vector))
+        wanted = voice_frames.split_vector(np.array(target.vector))
         decoded = decoder.decode(
-            self._arrays, decoder.listen(self._recognizer, samples), self._recipe, random
+            self._arrays, decoder.content_of(self._recognizer, samples), self._recipe, random
         )
         f0 = vocoder.pitch(samples)[: len(decoded)]
         f0 = melody.transform(f0, wanted.pitch, wanted.pitch_spread, self._settings, random)
-        return vocoder.synthesize(*shaping.shaped(decoded, f0, wanted, self._settings.scatter, random))
+        return vocoder.synthesize(*voice_frames.shaped(decoded, f0, wanted, self._settings.scatter, random))
 
 
 Converter = McAdams | VoiceConverter
 
 
-def open_converter(config: ConfigDict, target: Path | None) -> Converter:
+def open_converter(settings: AnonymizeSettings, target: Path | None) -> Converter:
     """A setting that would have no effect is refused: it must not seem to protect."""
-    settings = config.anonymize
     for name, needs in CONVERSION.items():
-        if settings[name] != FIELDS[f"anonymize.{name}"].default:
+        if getattr(settings, name) != getattr(AnonymizeSettings(), name):
             for other, value in {"method": "convert", **needs}.items():
-                if settings[other] != value:
+                if getattr(settings, other) != value:
                     raise InputError(f"anonymize.{name} applies only with anonymize.{other}={value}")
     if settings.method == "mcadams":
         return McAdams()
     if not target:
         raise InputError("give --target=PATH: a minute or more of the voice that everybody will get")
-    return VoiceConverter(config, target)
+    return VoiceConverter(settings, target)

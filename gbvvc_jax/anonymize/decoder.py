@@ -12,9 +12,10 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from gbvvc_jax.anonymize import vocoder
-from gbvvc_jax.anonymize.shaping import at, split_vector
-from gbvvc_jax.features.audio import Samples
-from gbvvc_jax.features.recognizer import HOP, SPAN, Recognizer
+from gbvvc_jax.anonymize.selection import clustering
+from gbvvc_jax.anonymize.voice_frames import at, split_vector
+from gbvvc_jax.audio.waveform import Samples
+from gbvvc_jax.pretrained.wav2vec2 import HOP, SPAN, Recognizer
 from gbvvc_jax.privacy.metrics import Floats
 
 Arrays = dict[str, np.ndarray]
@@ -41,7 +42,7 @@ class Example(NamedTuple):
     contents: list[tuple[Content, float]]  # of the audio itself and of disturbed copies, with their speeds
 
 
-def listen(recognizer: Recognizer, samples: Samples) -> Content:
+def content_of(recognizer: Recognizer, samples: Samples) -> Content:
     """Frame n is centred between the vocoder's frames 2n and 2n + 1."""
     padded = np.pad(samples, ((SPAN - vocoder.HOP) // 2, vocoder.HOP // 2))
     *shallow, deep = (layer - layer.mean(0) for layer in recognizer(padded, *SHALLOW, DEEP))
@@ -61,10 +62,9 @@ def fit(examples: Sequence[Example], vectors: Floats, recipe: Mapping[str, Any])
     axes = np.linalg.eigh(deep.T @ deep)[1][:, ::-1][:, : WIDTHS[recipe["bottleneck"]]]
     arrays = {"axes": np.ascontiguousarray(axes)}
     if recipe["bottleneck"] == "vq":
-        from sklearn.cluster import KMeans
-
+        codes = clustering().KMeans(recipe["codes"], max_iter=20, random_state=0)
         with threadpool_limits(1, "openmp"):  # or its sums come in any order
-            codes = KMeans(recipe["codes"], max_iter=20, random_state=0).fit(deep @ axes)
+            codes.fit(deep @ axes)
         arrays["codes"] = codes.cluster_centers_
     random = np.random.default_rng(0)
     arrays["deep"] = _ridge([(_passed(arrays, x.deep, recipe, random), y) for x, y in pairs])

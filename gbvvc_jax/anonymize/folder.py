@@ -1,20 +1,20 @@
 """The output folder: where it may lie, what it may hold, and how its files are written."""
 
 import re
-import wave
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from gbvvc_jax import files
 from gbvvc_jax.anonymize.key import Key
-from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.audio.waveform import RATE, Samples
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.sheet import key as spelling
 from gbvvc_jax.corpus.types import Manifest
-from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.audio import RATE, Samples
+from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.support import files
+from gbvvc_jax.support.text import listed
 
 MANIFEST = "manifest.csv"  # written last: the folder is finished
 OWN_COLUMNS = ("path", "subject", "condition")
@@ -39,7 +39,8 @@ def check_places(output: Path, key: Path, inputs: Iterable[Path]) -> None:
 @contextmanager
 def claimed(key: Path) -> Iterator[None]:
     key.parent.mkdir(parents=True, exist_ok=True)
-    with files.lock(key.with_name(f".{key.name}.lock"), f"another process is anonymizing with the key {key}"):
+    taken = f"another process is anonymizing with the key {key}"
+    with files.lock(key.with_name(f".{key.name}.lock"), when_taken=lambda: refuse([taken])):
         yield
 
 
@@ -65,7 +66,7 @@ def kept_columns(manifest: Manifest, keep: Sequence[str]) -> dict[str, list[str]
     """Text per recording, of the manifest's columns or of those of the table of subjects."""
     owners = [recording.subject for recording in manifest.recordings]
     known = {name: [cells[n] for n in owners] for name, cells in manifest.subjects.covariates.items()}
-    known |= {name: list(cells) for name, cells in manifest.columns.items()}
+    known |= {name: manifest.column(name) for name in manifest.columns}
     names = {spelling(name): name for name in known if spelling(name) not in OWN_COLUMNS}
     kept = {}
     for wanted in filter(None, map(str.strip, keep)):
@@ -113,11 +114,8 @@ def check_classes(manifest: Manifest, keep: Sequence[str]) -> None:
 
 
 def write_audio(path: Path, pieces: Iterable[Samples]) -> None:
-    """A bare WAV file, which has no place for a tag."""
-    with files.replacing(path, "wb") as file, wave.open(file, "wb") as sound:
-        sound.setparams((1, 2, RATE, 0, "NONE", ""))
-        for piece in pieces:
-            sound.writeframes(np.round(32767 * piece.clip(-1, 1)).astype(np.int16).tobytes())
+    """Write pieces of samples as one 16-bit WAV file."""
+    files.write_wav(path, (np.round(32767 * piece.clip(-1, 1)).astype(np.int16) for piece in pieces), RATE)
 
 
 def write_manifest(output: Path, key: Key, columns: dict[str, list[str]]) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gbvvc_jax import files
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.support import files
 
 FORMAT_VERSION = 1
 LETTERS, NAME_LENGTH = "bcdfghjklmnpqrstvwxz", 12  # no digit or word that could pass for an ID

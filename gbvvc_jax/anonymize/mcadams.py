@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from gbvvc_jax.features.audio import Samples
+from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.privacy.metrics import Floats
 
 FRAME, HOP, ORDER = 320, 160, 20

@@ -1,9 +1,9 @@
 """F0 transforms. Each takes Hz, leaves unvoiced frames at 0, and ends in the target's range."""
 
 import numpy as np
-from ml_collections import ConfigDict
 
 from gbvvc_jax.anonymize.vocoder import HIGHEST_PITCH, LOWEST_PITCH, Floats
+from gbvvc_jax.fields.anonymization import AnonymizeSettings
 
 REACH = 2.5  # deviations; what lies beyond is mostly the tracker's error
 LEAST_SPREAD = 0.03  # of log F0, so that the jitter of a steady note is not blown up into a melody
@@ -11,7 +11,7 @@ BLOCK = 5  # voiced frames that share one value of the Laplace latent
 
 
 def transform(
-    f0: Floats, mean: float, spread: float, settings: ConfigDict, random: np.random.Generator
+    f0: Floats, mean: float, spread: float, settings: AnonymizeSettings, random: np.random.Generator
 ) -> Floats:
     """`mean` and `spread` are those of the target's log F0."""
     voiced, moved = f0 > 0, np.zeros(len(f0))

@@ -6,15 +6,15 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from gbvvc_jax.config import defaults
-from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.manifest import audio_column
 from gbvvc_jax.corpus.names import LABEL
 from gbvvc_jax.corpus.sheet import SUBJECT
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.fields.data import DataSettings
 from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.text import listed
 
 
 def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [recordings, width]
@@ -23,7 +23,7 @@ def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [rec
         raise InputError(f"--embeddings: no such file: {path}")
     if len({recording.path for recording in recordings}) < len(recordings):
         raise InputError("--embeddings needs a file for each recording, and this corpus has segments")
-    sheet = read_sheet(path, defaults().data)
+    sheet = read_sheet(path, DataSettings())
     if not (column := audio_column(sheet)):
         raise InputError(f"{path} needs a column `path`, which names each recording's file")
     labels = (column, sheet.find(SUBJECT), sheet.find(LABEL))

@@ -1,20 +1,12 @@
-"""Recordings of any length as pieces of a few seconds, worked on by all cores in constant memory."""
+"""Recordings of any length as pieces of a few seconds, in constant memory."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from gbvvc_jax.audio.waveform import RATE, Samples, blocks
 from gbvvc_jax.corpus.types import Recording
-from gbvvc_jax.features.audio import RATE, Samples, blocks
-from gbvvc_jax.features.threads import cores, thread_pool
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 STEP = RATE // 50
 LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps
@@ -60,15 +52,3 @@ def spoken_pieces(recording: Recording) -> Iterator[Samples]:
 
 def _powers(samples: Samples) -> Samples:
     return whole_steps(samples).reshape(-1, STEP).var(1)
-
-
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, reading only a little ahead."""
-    with threadpool_limits(1, "blas"), thread_pool(cores()) as pool:
-        waiting: deque[Future[Result]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * cores():
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,13 @@ from gbvvc_jax.privacy.backends import cosine
 from gbvvc_jax.privacy.metrics import Floats
 
 FARTHEST, LARGEST_CLUSTERS = 200, 10
+
+
+def clustering() -> ModuleType:
+    """Import `sklearn.cluster`. That takes half a second, and the default settings do not need it."""
+    from sklearn import cluster
+
+    return cluster
 
 
 class Target(NamedTuple):
@@ -46,11 +54,10 @@ class Pool:
     @cached_property
     def _clusters(self) -> list[np.ndarray]:
         """Largest first. Where the voices form no two clusters, each is its own."""
-        from sklearn.cluster import affinity_propagation
-
         standard = self._standard(self.vectors)
         with warnings.catch_warnings(action="ignore"):
-            labels = affinity_propagation(cosine(standard, standard), damping=0.9, random_state=0)[1]
+            likeness = cosine(standard, standard)
+            labels = clustering().affinity_propagation(likeness, damping=0.9, random_state=0)[1]
         if len(set(labels)) < 2:
             labels = np.arange(len(labels))
         return sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=len, reverse=True)

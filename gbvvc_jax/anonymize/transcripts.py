@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
-from gbvvc_jax import files, terminal
+from gbvvc_jax.anonymize.assessment import Words
 from gbvvc_jax.anonymize.pieces import pieces
 from gbvvc_jax.anonymize.utility import word_errors, words
-from gbvvc_jax.anonymize.whisper import BATCH, Whisper
+from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.corpus.sheet import key
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.audio import Samples
+from gbvvc_jax.fields.anonymization import AssessSettings
+from gbvvc_jax.pretrained.whisper import BATCH, Whisper
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.trials import places
 from gbvvc_jax.privacy.verification import FEWEST_SPEAKERS
+from gbvvc_jax.support import files, terminal
 
 FORMAT_VERSION = 1
 TEXT = ("text", "transcript", "transcription", "sentence")
@@ -38,7 +39,7 @@ class Errors(NamedTuple):
 class Transcriber:
     """Keeps each piece's transcript in `path`, so none is made twice."""
 
-    def __init__(self, settings: ConfigDict, path: Path, clear: Manifest) -> None:
+    def __init__(self, settings: AssessSettings, path: Path, clear: Manifest) -> None:
         self._whisper, self._path = Whisper(settings.whisper), path
         if settings.language and settings.language not in self._whisper.languages:
             raise InputError(f"assess.language: {settings.whisper} knows no language {settings.language!r}")
@@ -79,7 +80,7 @@ def count_errors(
     clear: Manifest, anonymized: Manifest, clips: Ints, most: int, transcribe: Transcriber
 ) -> Errors:
     """Recordings are taken from each subject in turn, until they have `most` clips between them."""
-    texts = next((cells for name, cells in clear.columns.items() if key(name) in TEXT and any(cells)), None)
+    texts = next(filter(any, (clear.column(name) for name in clear.columns if key(name) in TEXT)), None)
     owners = np.array([recording.subject for recording in clear.recordings])
     chosen = np.flatnonzero([bool(words(text)) for text in texts]) if texts else np.arange(len(owners))
     shuffled = np.random.default_rng(0).random(len(chosen))
@@ -96,31 +97,33 @@ def count_errors(
     return Errors(chosen, count, lost if texts else None, lost_after, transcribe.language)
 
 
-def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> dict[str, float | None]:
-    """Of the recordings that `among` marks."""
+def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> tuple[float | None, float | None]:
+    """Return the word error rates before and after, over the recordings that `among` marks."""
     if not errors or not (count := errors.words[own := among[errors.recording]].sum()):
-        return {"clear": None, "anonymized": None}
+        return None, None
     clear = None if errors.clear is None else float(errors.clear[own].sum() / count)
-    return {"clear": clear, "anonymized": float(errors.anonymized[own].sum() / count)}
+    return clear, float(errors.anonymized[own].sum() / count)
 
 
-def word_figures(errors: Errors | None, owners: Ints, model: str) -> dict[str, Any] | None:
-    """The rates, and their `rise` with a 95% interval that resamples the subjects, who own the recordings."""
+def word_figures(errors: Errors | None, owners: Ints, model: str) -> Words | None:
+    """Sum the errors up.
+
+    Args:
+        errors: The counts, if anything was transcribed.
+        owners: Each recording's subject. The 95% interval of the rise resamples these.
+        model: The transcriber's name or folder.
+    """
     if not errors or not errors.words.sum():
         return None
     subject = np.unique(owners[errors.recording], return_inverse=True)[1]
     more = errors.anonymized - (0 if errors.clear is None else errors.clear)
     added, said = (np.bincount(subject, counts) for counts in (more, errors.words))
-    rise = {"value": float(added.sum() / said.sum())}
+    interval = None
     if len(said) >= FEWEST_SPEAKERS:
         drawn = np.random.default_rng(0).integers(len(said), size=(2000, len(said)))
-        ends = np.percentile(added[drawn].sum(1) / said[drawn].sum(1).clip(1), [2.5, 97.5])
-        rise.update(low=float(ends[0]), high=float(ends[1]))
-    counts = {"recordings": len(errors.words), "words": int(said.sum())}
-    return {
-        "whisper": Path(model).name,
-        "language": errors.language,
-        **counts,
-        **error_rates(errors, owners >= 0),
-        "rise": rise,
-    }
+        low, high = np.percentile(added[drawn].sum(1) / said[drawn].sum(1).clip(1), [2.5, 97.5]).tolist()
+        interval = low, high
+    counts, rates = (len(errors.words), int(said.sum())), error_rates(errors, owners >= 0)
+    return Words(
+        Path(model).name, errors.language, *counts, *rates, float(added.sum() / said.sum()), interval
+    )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.hub import optional
+from gbvvc_jax.audio.waveform import RATE, Samples
+from gbvvc_jax.pretrained.hub import optional
 from gbvvc_jax.privacy.metrics import Floats
 
 HOP = 160

@@ -10,19 +10,20 @@ import platformdirs
 import soxr
 from scipy import fft
 
-from gbvvc_jax import files, terminal
 from gbvvc_jax.anonymize import decoder, vocoder
 from gbvvc_jax.anonymize.decoder import Arrays, Example
 from gbvvc_jax.anonymize.key import digest
-from gbvvc_jax.anonymize.pieces import STEP, in_parallel, pieces
-from gbvvc_jax.anonymize.shaping import voice_vector
+from gbvvc_jax.anonymize.pieces import STEP, pieces
+from gbvvc_jax.anonymize.voice_frames import voice_vector
+from gbvvc_jax.audio.copies import Marked
+from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.corpus.folders import walk
 from gbvvc_jax.corpus.types import Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.copies import Heard
-from gbvvc_jax.features.extract import as_heard, check_audio
-from gbvvc_jax.features.recognizer import Recognizer
+from gbvvc_jax.features.extract import check_audio, with_marks
+from gbvvc_jax.pretrained.wav2vec2 import Recognizer
+from gbvvc_jax.support import files, terminal
+from gbvvc_jax.support.threads import in_parallel
 
 FORMAT_VERSION = 1
 LEAST_SECONDS, LEAST_EACH, MOST_SECONDS = 55, 5, 600  # "a minute" is often a little less
@@ -33,7 +34,7 @@ DISTURBED_COPIES = 1
 class TargetAudio(NamedTuple):
     manifest: Manifest  # whose subjects are the voices
     digests: list[str]  # of each recording's samples
-    heard: list[Heard]
+    marked: list[Marked]
 
 
 def open_target(path: Path) -> TargetAudio:
@@ -59,7 +60,7 @@ def open_target(path: Path) -> TargetAudio:
         )
     if seconds.min() < LEAST_EACH:
         raise InputError(f"--target: the voice {names[seconds.argmin()]} has under {LEAST_EACH} s of sound")
-    return TargetAudio(manifest, [outcome.digest for outcome in outcomes], as_heard(recordings, outcomes))
+    return TargetAudio(manifest, [outcome.digest for outcome in outcomes], with_marks(recordings, outcomes))
 
 
 def trained(target: TargetAudio, recognizer: Recognizer, recipe: Mapping[str, Any]) -> Arrays:
@@ -82,7 +83,7 @@ def _train(manifest: Manifest, recognizer: Recognizer, recipe: Mapping[str, Any]
         samples = np.pad((samples - samples.mean()) * (LEVEL / samples.std()), MARGIN)
         f0, random = vocoder.pitch(samples), np.random.default_rng(number)
         heard = [(samples, 1.0), *(_disturbed(samples, random) for _ in range(DISTURBED_COPIES))]
-        contents = [(decoder.listen(recognizer, copy), speed) for copy, speed in heard]
+        contents = [(decoder.content_of(recognizer, copy), speed) for copy, speed in heard]
         return Example(voice, f0, vocoder.analyse(samples, f0), contents)
 
     chosen, examples = list(_chosen(manifest)), []

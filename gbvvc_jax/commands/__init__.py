@@ -1,1 +1,1 @@
-"""What each command does with its flags. `main` imports only the module that it needs."""
+"""A file for each command. Its `main` serves the command line, and its other functions serve Python."""

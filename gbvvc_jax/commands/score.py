@@ -5,12 +5,13 @@ import json
 from gbvvc_jax.commands.request import Request
 from gbvvc_jax.corpus.scores import read_trials
 from gbvvc_jax.privacy.metrics import FEWEST_MATED
-from gbvvc_jax.privacy.scoring import score_figures
-from gbvvc_jax.terminal import say
+from gbvvc_jax.privacy.score_sets import score_figures
+from gbvvc_jax.support.terminal import say
 
 
-def score(request: Request) -> int:
-    figures = score_figures(*read_trials(request.paths, request.config.data))
+def main(request: Request) -> int:
+    """Print the metrics of the scores in the given files."""
+    figures = score_figures(*read_trials(request.paths, request.settings.data))
     print(json.dumps(figures, indent=2), flush=True)
     if figures["intervals"] is None:
         say(f"Fewer than {FEWEST_MATED} trials of one kind: these figures cannot show privacy.")

@@ -7,21 +7,23 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from ml_collections import ConfigDict
 
-from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import NoRowsError, read_sheet
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.manifest import check_count
+from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.corpus.people import second_table_labels, split_notes
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, Sheet
 from gbvvc_jax.corpus.turns import check_transcripts
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 _WEMAC_FILE = re.compile(r"([^.].*)_(VIDEO_\d+)\.csv", re.IGNORECASE)
 _WEMAC_CLASSES = {"G": "VVG", "V": "noVVG"}
 
 
-def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence[str]) -> Sheet:
+def list_audio(folder: Path, data: DataSettings, labelled: bool, classes: Sequence[str]) -> Sheet:
     """`<class>/<subject>/` folders, or `<subject>/` folders where classes are not needed from them."""
     files, others = walk(folder)
     if not files:
@@ -43,7 +45,7 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence
             "from their names with data.subject_pattern, or write a manifest"
         )
     columns = {"path": files, "subject": files if data.subject_pattern else [f[depth - 1] for f in parts]}
-    notes: list[str] = []
+    notes: list[Note] = []
     if needs_class:
         columns["condition"] = [folders[0] for folders in parts]
     elif depth == 2:
@@ -53,11 +55,13 @@ def list_audio(folder: Path, data: ConfigDict, labelled: bool, classes: Sequence
     sheet.classes_are_folders = needs_class
     sheet.notes += notes
     if others:
-        sheet.notes.append(f"Skipped, as not audio: {listed(others, 5)}.")
+        sheet.notes.append(Note.of("Skipped, as not audio", listed(others, 5)))
     return sheet
 
 
-def _across_folders(folder: Path, parts: list[list[str]], ids_per_class: bool) -> tuple[list[str], list[str]]:
+def _across_folders(
+    folder: Path, parts: list[list[str]], ids_per_class: bool
+) -> tuple[list[str], list[Note]]:
     """Each file's subject, and notes."""
     homes: dict[str, set[str]] = {}
     for top, subject, *_ in parts:
@@ -101,7 +105,7 @@ def wemac_files(folder: Path) -> list[Path]:
     return []
 
 
-def join_wemac(files: list[Path], data: ConfigDict, labelled: bool) -> Sheet:
+def join_wemac(files: list[Path], data: DataSettings, labelled: bool) -> Sheet:
     """One table of the seconds that the VAD files mark as speech."""
     home = files[0].absolute().parent
     vad = next((place / "vad" for place in home.parents[:2] if (place / "vad").is_dir()), None)
@@ -133,23 +137,20 @@ def join_wemac(files: list[Path], data: ConfigDict, labelled: bool) -> Sheet:
         unvoiced += len(sheet) - len(rows)
     if not places:
         refuse(problems or [f"{vad} marks no second as speech" if first else f"{home} holds only headers"])
-    notes = [
-        f"Dropped {unvoiced:,} seconds without speech, by the VAD files."
-        if vad
-        else "No vad folder was found."
-    ]
+    by_vad = f"Dropped {unvoiced:,} seconds without speech, by the VAD files"
+    notes = [Note.of(by_vad if vad else "No vad folder was found")]
     if empty:
-        notes.append(f"Skipped, with only a header: {listed(empty, 5)}.")
+        notes.append(Note.of("Skipped, with only a header", listed(empty, 5)))
     everyone = {_WEMAC_FILE.findall(path.name)[0][0] for path in files}
     table = pa.concat_tables(tables).combine_chunks()
     if lost := sorted(everyone - set(table["subject"].unique().to_pylist())):
-        notes.append(f"Left out, with no second of speech: {listed(lost)}.")
+        notes.append(Note.of("Left out, with no second of speech", listed(lost)))
     return Sheet(
         home.name, table, lambda row: places[row][0](places[row][1]), data.decimal, notes, problems, "subject"
     )
 
 
-def _voiced(sheet: Sheet, path: Path, data: ConfigDict) -> np.ndarray:
+def _voiced(sheet: Sheet, path: Path, data: DataSettings) -> np.ndarray:
     """Each row's VAD mark, joined by timestamp."""
     vad = read_sheet(path, data)
     if not (vad.lookup("timestamp") and vad.lookup("VAD") and sheet.lookup("timestamp")):

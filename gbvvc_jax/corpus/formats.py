@@ -13,13 +13,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from ml_collections import ConfigDict
+import pyarrow.parquet
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.checks import size_problems
-from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, SUBJECT, Sheet, clean, key
 from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,8 +40,8 @@ class NoRowsError(InputError):
     """A table that is only a header."""
 
 
-def read_sheet(path: Path, data: ConfigDict, flag: str = "sheet") -> Sheet:
-    """Read any table. `data[flag]` chooses among a workbook's sheets."""
+def read_sheet(path: Path, data: DataSettings, flag: str = "sheet") -> Sheet:
+    """Read any table. The setting `data.<flag>` chooses among a workbook's sheets."""
     suffix = path.suffix.lower()
     try:
         if path.stat().st_size > (most := MOST_WORKBOOK_BYTES if suffix in WORKBOOKS else MOST_BYTES):
@@ -53,7 +55,7 @@ def read_sheet(path: Path, data: ConfigDict, flag: str = "sheet") -> Sheet:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def read_text(path: Path, data: ConfigDict) -> str:
+def read_text(path: Path, data: DataSettings) -> str:
     try:
         return path.read_text(encoding=data.encoding).removeprefix("\ufeff")
     except OSError as error:
@@ -65,24 +67,27 @@ def read_text(path: Path, data: ConfigDict) -> str:
         ) from error
 
 
-def sheet_from_frame(frame: "pd.DataFrame", data: ConfigDict) -> Sheet:
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
+def with_index_as_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """Return the frame with its index among its columns, if that has a name such as `subject`."""
+    is_named = any(name is not None and name not in frame.columns for name in frame.index.names)
+    return frame.reset_index() if is_named else frame
+
+
+def sheet_from_frame(frame: "pd.DataFrame", data: DataSettings) -> Sheet:
+    frame = with_index_as_columns(frame)
     columns = [column for _, column in frame.items()]
     cells = [c.map(_cell_text, na_action="ignore") if c.dtype == object else c for c in columns]
     return _typed("the DataFrame", [pa.array(c) for c in cells], [str(name) for name in frame], data)
 
 
-def _read_parquet(path: Path, data: ConfigDict) -> Sheet:
-    import pyarrow.parquet
-
+def _read_parquet(path: Path, data: DataSettings) -> Sheet:
     with pyarrow.parquet.ParquetFile(path) as file:
         _check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
     return _typed(path.name, table.columns, table.column_names, data)
 
 
-def _typed(name: str, columns: Sequence[Any], header: Sequence[str], data: ConfigDict) -> Sheet:
+def _typed(name: str, columns: Sequence[Any], header: Sequence[str], data: DataSettings) -> Sheet:
     def plain(cells: Any) -> Any:
         if pa.types.is_duration(cells.type):
             return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), from_pandas=True)
@@ -106,14 +111,15 @@ def _grid(rows: Iterable[Sequence[str]], width: int) -> pa.Table:
     return pa.table({str(number): pa.array(cells[:, number], pa.string()) for number in range(width)})
 
 
-def _read_workbook(path: Path, data: ConfigDict, flag: str) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _read_workbook(path: Path, data: DataSettings, flag: str) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook  # a GPU host may lack it
 
+    wanted = getattr(data, flag)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            titles = [t for t in book.sheet_names if not data[flag] or key(t) == key(data[flag])]
+            titles = [t for t in book.sheet_names if not wanted or key(t) == key(wanted)]
             if not titles:
-                raise InputError(f"data.{flag} must be one of {listed(book.sheet_names)}, not {data[flag]!r}")
+                raise InputError(f"data.{flag} must be one of {listed(book.sheet_names)}, not {wanted!r}")
             pages = {t: rows for t in titles if (rows := _cells(book, t, path.suffix.lower() != ".ods"))}
     except CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}") from error
@@ -137,7 +143,7 @@ def _cells(book: Any, title: str, has_merges: bool) -> list[list[str]]:
     return rows
 
 
-def _read_delimited(path: Path, data: ConfigDict) -> Sheet:
+def _read_delimited(path: Path, data: DataSettings) -> Sheet:
     text = read_text(path, data)
     if path.suffix.lower() == ".arff" or re.match(r"(?i)(\s*%.*\n)*\s*@relation\b", text):
         text = _arff_as_csv(path.name, text)
@@ -208,7 +214,7 @@ def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, Ragged
     return grid, ragged
 
 
-def _separator(head: Sequence[str], candidates: str, data: ConfigDict) -> str:
+def _separator(head: Sequence[str], candidates: str, data: DataSettings) -> str:
     """The candidate that lays bare a header, and cuts most lines into the same number of cells."""
     cuts = {
         s: [row for row in csv.reader(head, delimiter=s, skipinitialspace=True) if row[1:]]
@@ -224,7 +230,7 @@ def _check_size(name: str, rows: int, columns: int) -> None:
     refuse([f"{name}: {problem}" for problem in size_problems(rows, columns - OTHER_COLUMNS)])
 
 
-def _names_a_column(row: Sequence[str], data: ConfigDict) -> bool:
+def _names_a_column(row: Sequence[str], data: DataSettings) -> bool:
     usual = {key(data.subject), "timestamp"}.union(*SUBJECT, *PATH) - {""}
     return not data.subject.isdecimal() and any(key(cell) in usual for cell in row)
 
@@ -237,7 +243,7 @@ def _values(row: Sequence[str]) -> int:
 
 
 def _below_header(
-    name: str, grid: pa.Table, lines: NDArray[np.int_], ragged: Ragged, data: ConfigDict
+    name: str, grid: pa.Table, lines: NDArray[np.int_], ragged: Ragged, data: DataSettings
 ) -> Sheet:
     """Drop titles, empty rows, empty margins and repeats of the header."""
     kept = ~_rows_like(grid, np.ones(len(grid), bool), dict.fromkeys(range(grid.num_columns), ""))
@@ -254,7 +260,8 @@ def _below_header(
     has_header = named is not None or _values(head[first]) <= _values(head[-1]) / 2
     header, start = head[first] if has_header else [""] * grid.num_columns, int(top[first])
 
-    notes = [f"{name}: skipped what is above line {lines[start]}."] if first else []
+    skipped = f"skipped what is above line {lines[start]}."
+    notes = [Note(f"{name}: {skipped}", f"In a table, {skipped}")] if first else []
     kept[: start + has_header] = False
     if has_header:
         kept &= ~_rows_like(grid, kept, dict(enumerate(grid.slice(start, 1).to_pylist()[0].values())))

@@ -3,17 +3,16 @@
 from collections import Counter
 from pathlib import Path
 
-from ml_collections import ConfigDict
-
 from gbvvc_jax.corpus.formats import read_text
 from gbvvc_jax.corpus.manifest import CHANNEL
 from gbvvc_jax.corpus.sheet import Sheet
 from gbvvc_jax.errors import refuse
+from gbvvc_jax.fields.data import DataSettings
 
 _SIDES = {"A": "0", "B": "1", "1": "0", "2": "1"}  # of a telephone call, as channels
 
 
-def list_kaldi(folder: Path, data: ConfigDict, labelled: bool) -> Sheet:
+def list_kaldi(folder: Path, data: DataSettings, labelled: bool) -> Sheet:
     """Utterances, with a column for each `spk2NAME` and `utt2NAME` file, and for `text`."""
     problems: list[str] = []
 

@@ -6,19 +6,22 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.labels import label_key
+from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.corpus.people import read_people
 from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet
 from gbvvc_jax.corpus.turns import check_turns
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 MOST_RECORDINGS = 500_000
 CHANNEL = "audio_channel"
@@ -30,7 +33,7 @@ _UNCLEAR_TIME = (
 )
 
 
-def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelled: bool) -> Manifest:
+def read_manifest(sheet: Sheet, roots: Sequence[Path], data: DataSettings, labelled: bool) -> Manifest:
     """A relative path is taken from the first root that has it."""
     check_count(sheet.name, len(sheet))
     if unknown := [
@@ -46,8 +49,8 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     found = {cell: locate(cell, roots) for cell in set(cells)}
     missing = np.array([found[cell] is None for cell in cells])
     if data.skip_unreadable and not missing.all():
-        gone = sorted(set(cells[missing]))
-        sheet.notes += [f"Dropped {len(gone)} of the files, as not found: {', '.join(gone)}."] * bool(gone)
+        if gone := sorted(set(cells[missing])):
+            sheet.notes.append(Note.of(f"Dropped {len(gone)} of the files, as not found", ", ".join(gone)))
     else:
         sheet.report(
             missing, lambda row: f"no such file: {cells[row]}" if cells[row] else "no audio file is named"
@@ -62,7 +65,7 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     bounds, channels = _segment_columns(sheet, ignored), _channels(sheet)
     start, end = _times(sheet, bounds[0], 0.0), _times(sheet, bounds[1], math.inf)
     if any(bounds) and bounds != ("start", "end"):
-        sheet.notes.append(f"Segments are cut by {' and '.join(map(repr, filter(None, bounds)))}.")
+        sheet.notes.append(Note.of(f"Segments are cut by {' and '.join(map(repr, filter(None, bounds)))}"))
     backwards = (start < 0) | (end <= start)
     sheet.report(backwards, lambda row: f"a segment cannot run from {start[row]:g} s to {end[row]:g} s")
 
@@ -70,7 +73,14 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
     stops = [float(stop) if stop < math.inf else None for stop in end]
     recordings = [
         Recording(
-            int(people.subject[row]), "", path, sheet.where(row), float(start[row]), stops[row], channels[row]
+            subject=int(people.subject[row]),
+            name="",
+            path=path,
+            origin=sheet.where(row),
+            start=float(start[row]),
+            end=stops[row],
+            channel=channels[row],
+            row=row,
         )
         for row in np.flatnonzero(usable).tolist()
         if (path := found[cells[row]])
@@ -80,15 +90,13 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: ConfigDict, labelle
         name for name in sheet.table.column_names if name not in (column, *bounds, sheet.lookup(CHANNEL))
     ]
     subjects = people.with_covariates(sheet, others, ignored)
-    row_at = {sheet.where(row): row for row in range(len(sheet))}
-    rows = [row_at[recording.origin] for recording in recordings]
-    columns = {name: tuple(sheet.text(name)[rows]) for name in others if name != people.subject_column}
     return Manifest(
         subjects,
         tuple(recordings),
         tuple(sheet.notes),
         tuple(sheet.problems),
-        columns=columns,
+        class_problems=people.class_problems,
+        columns={name: partial(sheet.text, name) for name in others if name != people.subject_column},
         skips_unreadable=data.skip_unreadable,
         classes_are_folders=sheet.classes_are_folders,
     )
@@ -191,7 +199,8 @@ def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: b
                 running[whose] = len(kept)
                 kept.append(cut)
     if repeats:
-        sheet.notes.append(f"Duplicate or overlapping audio of a subject, kept once: {listed(repeats, 5)}.")
+        fact = "Duplicate or overlapping audio of a subject, kept once"
+        sheet.notes.append(Note.of(fact, listed(repeats, 5)))
     return kept
 
 

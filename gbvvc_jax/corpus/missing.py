@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import label_key
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.sheet import NONE, Sheet, codes_for
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError

@@ -1,9 +1,28 @@
 """What a column's name says that it holds."""
 
 import re
+from enum import StrEnum
 
-ROW_NUMBER, TIME, VISIT = "a row number or ID", "a time", "a visit or its time"
-SCALE, BOOKKEEPING, COVARIATE = "a clinical scale", "bookkeeping", "a covariate"
+
+class NotAFeature(StrEnum):
+    """Why a column of a feature table is not used as a feature."""
+
+    ROW_NUMBER = "a row number or ID"
+    TIME = "a time"
+    VISIT = "a visit or its time"
+    SCALE = "a clinical scale"
+    BOOKKEEPING = "bookkeeping"
+    COVARIATE = "a covariate"
+    IGNORED = "in data.ignore"
+    SEVERITY = "data.severity"
+    TEXT = "text"
+    EMPTY = "empty"
+    MOSTLY_EMPTY = "mostly empty"
+    PER_SUBJECT = "one value per subject"
+    PER_VISIT = "one value per visit"
+    PER_RECORDING = "one value per recording"
+
+
 PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
 
@@ -56,12 +75,12 @@ _SUBTYPES = _any_word(
     r"(aphasia|dysarthria|dysphonia|apraxia|tremor|dementia|stroke|disease|illness)_(type|form|kind)"
 )
 _WHOLE_NAMES = {
-    ROW_NUMBER: r"unnamed|index(level)?|idx|#|no|nr|id|rid|ptid|pid|mrn|rownames?"
+    NotAFeature.ROW_NUMBER: r"unnamed|index(level)?|idx|#|no|nr|id|rid|ptid|pid|mrn|rownames?"
     r"|(row|frame|segment|utterance|take|trial|record|recording|sample)(id|no|nr|num|number|idx|index)"
     r"|row|frame|segment|utterance|take|trial"
     rf"|({'|'.join(PEOPLE)})(id|#|no|nr|num|number|idx|index|code)?",
-    TIME: r".*timestamp.*|(frame|start|begin|end|stop)?time|datetime|seconds?|start|begin|end",
-    COVARIATE: "|".join(set().union(*LABEL)),
+    NotAFeature.TIME: r".*timestamp.*|(frame|start|begin|end|stop)?time|datetime|seconds?|start|begin|end",
+    NotAFeature.COVARIATE: "|".join(set().union(*LABEL)),
 }
 
 
@@ -96,16 +115,16 @@ def is_subtype(name: str) -> bool:
     return bool(_SUBTYPES.search(words(name)))
 
 
-def why_not_a_feature(name: str) -> str | None:
+def why_not_a_feature(name: str) -> NotAFeature | None:
     said, joined = words(name), re.sub(r"[\s._]+", "", name.casefold())
     joined = re.sub(r"^(unnamed|indexlevel):?\d+$", r"\1", joined)
     if why := next((why for why, names in _WHOLE_NAMES.items() if re.fullmatch(names, joined)), None):
         return why
     if is_scale(name):
-        return SCALE
+        return NotAFeature.SCALE
     if not is_speech(name) and (_TRAITS.search(said) or _PERSONAL.search(said) or is_place(name)):
-        return COVARIATE
+        return NotAFeature.COVARIATE
     if not is_speech(name) and _VISITS.search(said) and not re.fullmatch(r"t\W?\d+", joined):
-        return VISIT
+        return NotAFeature.VISIT
     is_tick_box = re.search(r"___\w+$", name)  # as REDCap names them
-    return BOOKKEEPING if is_tick_box or _BOOKKEEPING.search(said) else None
+    return NotAFeature.BOOKKEEPING if is_tick_box or _BOOKKEEPING.search(said) else None

@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.checks import class_problems, subject_count_problems
-from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import read_sheet
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.missing import check_codes, missing_codes
 from gbvvc_jax.corpus.names import LABEL, is_cause, is_place
+from gbvvc_jax.corpus.notes import Note, Topic
 from gbvvc_jax.corpus.sheet import PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 # What Kaldi's recipes and their like put around the ID of a speaker's altered copy.
 _ALTERATION = r"(?:sp(?:eed)?[01]\.\d+|rev\d+|reverb|nois[ey]|music|babble|aug(?:mented)?\d*|copy)"
@@ -34,14 +36,11 @@ _NUMBERED_ANEW = ". Only if each class's folder numbers its own people anew, set
 
 class People(NamedTuple):
     subjects: Subjects  # with the second table's covariates
-    subject: NDArray[
-        np.int32
-    ]  # [rows], position in `subjects.ids`; -1 for a row that is left out or has a problem
+    subject: NDArray[np.int32]  # [rows], position in `subjects.ids`; -1 if the row is left out or refused
     subject_column: str
     label_column: str | None
-    owner: NDArray[np.int32] | None = (
-        None  # `subject`, but also of rows that are left out for having no features
-    )
+    class_problems: tuple[str, ...] = ()  # why these classes cannot be trained on
+    owner: NDArray[np.int32] | None = None  # `subject`, but also of rows left out for having no features
 
     def with_covariates(self, sheet: Sheet, columns: Iterable[str], ignored: Container[str]) -> Subjects:
         """The subjects, with those of the columns that hold one value for each."""
@@ -56,7 +55,7 @@ class People(NamedTuple):
         return replace(self.subjects, covariates={**own, **self.subjects.covariates})
 
 
-def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
+def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
     """Find each row's subject. Problems and notes are added to the sheet's."""
     column, sheet.codes = _subject_column(sheet, data), missing_codes(data.missing)
     ids = _ids(sheet, column, data.subject_pattern)
@@ -82,7 +81,8 @@ def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
     own_label = sheet.lookup(label)
     if data.ids_per_class and own_label:
         ids = _told_apart(sheet, ids, own_label)
-    sheet.notes.append(f"Subjects are from {column!r}, classes from {label!r} of {holder.name}.")
+    columns = f"Subjects are from {column!r}, classes from {label!r}"
+    sheet.notes.append(Note(f"{columns} of {holder.name}.", f"{columns}."))
 
     sources = [(sheet, ids), *([_joined(second, sheet, ids, data)] if second else [])]
     labels = _labels(sources, label, sheet)
@@ -94,24 +94,24 @@ def read_people(sheet: Sheet, data: ConfigDict, labelled: bool) -> People:
         for name in covariates:
             check_codes(table, name)
         sheet.problems += table.problems
-        sheet.notes += [note for note in table.notes if note.startswith("Not a covariate")]
+        sheet.notes += [note for note in table.notes if note.topic is Topic.UNUSED_COVARIATE]
     subjects = Subjects(known, tuple(labels[i] for i in known), covariates)
     sheet.problems += lookalikes(sheet, known, subject)
-    sheet.problems += [f"{holder.name}: {problem}" for problem in class_problems(subjects) if known]
-    return People(subjects, subject, column, own_label)
+    too_few = tuple(f"{holder.name}: {problem}" for problem in class_problems(subjects) if known)
+    return People(subjects, subject, column, own_label, too_few)
 
 
-def label_column(sheet: Sheet, data: ConfigDict) -> str | None:
+def label_column(sheet: Sheet, data: DataSettings) -> str | None:
     return sheet.lookup(data.label) if data.label else sheet.find(LABEL, flag="data.label")
 
 
-def second_table_labels(data: ConfigDict) -> bool:
+def second_table_labels(data: DataSettings) -> bool:
     """Whether classes come from `data.subjects`, so that folders and IDs need not tell them."""
     second = _second_table(data)
     return bool(second and _second_label(second, data))
 
 
-def _second_table(data: ConfigDict) -> Sheet | None:
+def _second_table(data: DataSettings) -> Sheet | None:
     if not data.subjects:
         return None
     second = read_sheet(Path(data.subjects).expanduser(), data, "subjects_sheet")
@@ -121,11 +121,11 @@ def _second_table(data: ConfigDict) -> Sheet | None:
     return replace(second, subject_column=column, codes=missing_codes(data.missing))
 
 
-def _second_label(second: Sheet, data: ConfigDict) -> str | None:
+def _second_label(second: Sheet, data: DataSettings) -> str | None:
     return None if data.label.isdecimal() else label_column(second, data)  # numbers count data.path's columns
 
 
-def _subject_column(sheet: Sheet, data: ConfigDict) -> str:
+def _subject_column(sheet: Sheet, data: DataSettings) -> str:
     column = sheet.subject_column or sheet.find(SUBJECT, data.subject, "data.subject")
     if not column and data.subject_pattern:
         column = sheet.find((*PATH, *RECORDING, {"name"}))
@@ -163,14 +163,15 @@ def _numbered_ids(ids: Texts) -> tuple[tuple[str, ...], NDArray[np.int32]]:
     return tuple(filter(None, distinct)), number - np.int32("" in distinct[:1])
 
 
-def split_notes(classes: Mapping[str, int]) -> list[str]:
+def split_notes(classes: Mapping[str, int]) -> list[Note]:
     """What `data.ids_per_class` did, from the number of classes that each ID is in."""
     if not (shared := sorted(i for i, count in classes.items() if count > 1)):
         return []
-    return [
+    fact = (
         f"Split {len(shared)} of {len(classes)} IDs into {sum(classes[i] for i in shared)} subjects, since "
-        f"data.ids_per_class says that they are different people: {listed(shared, 10)}."
-    ]
+        "data.ids_per_class says that they are different people"
+    )
+    return [Note.of(fact, listed(shared, 10), Topic.SPLIT_IDS)]
 
 
 def _told_apart(sheet: Sheet, ids: Texts, column: str) -> Texts:
@@ -183,7 +184,7 @@ def _told_apart(sheet: Sheet, ids: Texts, column: str) -> Texts:
     return np.array([names[pair] for pair in zip(ids, labels, strict=True)], object)
 
 
-def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: ConfigDict) -> tuple[Sheet, Texts]:
+def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: DataSettings) -> tuple[Sheet, Texts]:
     """The second table and its rows' IDs, which are blank for those who are not in the first."""
     theirs = _ids(second, second.subject_column)
     ours, first = _first_rows(ids), _first_rows(theirs)
@@ -193,7 +194,8 @@ def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: ConfigDict) -> tuple[
         hint = f", which has {close!r}: IDs must be spelt alike" if close else ""
         sheet.problems.append(f"{sheet.where(ours[subject])}: {subject!r} is not in {second.name}{hint}")
     if absent := sorted(first.keys() - ours.keys() - {""}):
-        sheet.notes.append(f"Left out, as only {second.name} has them: {listed(absent, 10)}.")
+        text = f"Left out, as only {second.name} has them: {listed(absent, 10)}."
+        sheet.notes.append(Note(text, "Left out subjects that only the second table has."))
     theirs = np.array([i if i in ours else "" for i in theirs], object)
     earlier = [first[i] if i else row for row, i in enumerate(theirs)]
     cells = np.array([[label_key(c) for c in second.text(name)] for name in second.table.column_names])
@@ -230,7 +232,7 @@ def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, main: Sheet) -> 
                     places.setdefault(subject, {}).setdefault(" ".join(spelt.split()), sheet.where(row))
     main.problems += [problem for subject, problem in empty.items() if subject not in places.keys() | coded]
     if unknown := sorted(coded - places.keys()):
-        main.notes.append(f"Left out, with a class in data.missing: {listed(unknown, 10)}.")
+        main.notes.append(Note.of("Left out, with a class in data.missing", listed(unknown, 10)))
     counts = Counter(spelt for given in places.values() for spelt in given)
     spelling = {label_key(spelt): spelt for spelt in sorted(counts, key=lambda s: (counts[s], s))}
     labels, varying = {}, []
@@ -316,7 +318,6 @@ def _covariates(
         else:
             unused.append(column)
     if unused:
-        sheet.notes.append(
-            f"Not a covariate (empty, or with several values for a subject): {', '.join(unused)}."
-        )
+        fact = f"Not a covariate (empty, or with several values for a subject): {', '.join(unused)}"
+        sheet.notes.append(Note.of(fact, topic=Topic.UNUSED_COVARIATE))
     return covariates

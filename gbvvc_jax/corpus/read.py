@@ -1,22 +1,24 @@
 """Whatever `data.path` names, to a `Manifest` of audio or a `Corpus` of features."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from ml_collections import ConfigDict
 
-from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.folders import join_wemac, list_audio, wemac_files
-from gbvvc_jax.corpus.formats import read_sheet, sheet_from_frame
+from gbvvc_jax.corpus.formats import read_sheet, sheet_from_frame, with_index_as_columns
 from gbvvc_jax.corpus.kaldi import list_kaldi
 from gbvvc_jax.corpus.manifest import audio_column, locate, read_manifest
-from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, Sheet, key
+from gbvvc_jax.corpus.names import LABEL
+from gbvvc_jax.corpus.sheet import AUDIO_SUFFIXES, PATH, RECORDING, SUBJECT, Sheet, key
 from gbvvc_jax.corpus.table import read_table
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError, NoClassesError
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +27,7 @@ FEWEST_FEATURES = 8  # columns of fractions that make a table with file names a 
 
 
 def read_source(
-    data: ConfigDict,
+    data: DataSettings,
     *,
     labelled: bool = True,
     feature_names: Sequence[str] | None = None,
@@ -60,7 +62,7 @@ def read_source(
 
 def read_frame(
     frame: "pd.DataFrame",
-    data: ConfigDict,
+    data: DataSettings,
     *,
     labelled: bool = True,
     feature_names: Sequence[str] | None = None,
@@ -69,7 +71,33 @@ def read_frame(
     return _read_either(sheet_from_frame(frame, data), Path.cwd(), data, labelled, feature_names)
 
 
-def _roots(data: ConfigDict, *usual: Path) -> list[Path]:
+def values_as_given(frame: "pd.DataFrame", data: DataSettings) -> dict[str, dict[str, Any]]:
+    """Find what a DataFrame holds where we read text, so that results can be merged with it.
+
+    Args:
+        frame: A manifest or a feature table.
+        data: The settings that it is read with.
+
+    Returns:
+        For `subject`, `condition` and `recording`, as far as the frame has them: our text -> its own value.
+    """
+    frame = with_index_as_columns(frame)
+    header = sheet_from_frame(frame.head(1), data)
+    found = {}
+    for name, usual, wanted in (
+        ("subject", SUBJECT, data.subject),
+        ("condition", LABEL, data.label),
+        ("recording", RECORDING, data.recording),
+    ):
+        with suppress(InputError):  # the reader refuses an unclear column, if it needs that one
+            if column := header.find(usual, wanted):
+                values = frame.iloc[:, header.table.column_names.index(column)].drop_duplicates()
+                texts = sheet_from_frame(values.reset_index(drop=True).to_frame(name), data).text(name)
+                found[name] = dict(zip(texts, values.tolist(), strict=True))
+    return found
+
+
+def _roots(data: DataSettings, *usual: Path) -> list[Path]:
     """Where relative paths start."""
     if not data.root:
         return [*usual]
@@ -79,7 +107,7 @@ def _roots(data: ConfigDict, *usual: Path) -> list[Path]:
 
 
 def _read_either(
-    sheet: Sheet, root: Path, data: ConfigDict, labelled: bool, feature_names: Sequence[str] | None
+    sheet: Sheet, root: Path, data: DataSettings, labelled: bool, feature_names: Sequence[str] | None
 ) -> Manifest | Corpus:
     (root,) = _roots(data, root)
     if _lists_audio(sheet, root, data, feature_names):
@@ -87,7 +115,7 @@ def _read_either(
     return read_table(sheet, data, labelled, feature_names)
 
 
-def _lists_audio(sheet: Sheet, root: Path, data: ConfigDict, feature_names: Sequence[str] | None) -> bool:
+def _lists_audio(sheet: Sheet, root: Path, data: DataSettings, feature_names: Sequence[str] | None) -> bool:
     """Tell a manifest from a table of features that names the files they came from."""
     if data.recording or (feature_names and all(key(name) in sheet.columns for name in feature_names)):
         return False

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import listed
+from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.corpus.sheet import Sheet
+from gbvvc_jax.support.text import listed
 
 Rows = NDArray[np.intp]
 
@@ -49,10 +50,8 @@ def distinct_rows(
         pairs = [
             f"{sheet.where(a)} repeats {sheet.where(b)}" for a, b in zip(copies[:3], originals, strict=False)
         ]
-        more = ", ..." if len(copies) > len(pairs) else "."
-        sheet.notes.append(
-            f"Duplicate rows of a subject, kept once ({dropped:,} dropped): {listed(pairs)}{more}"
-        )
+        fact = f"Duplicate rows of a subject, kept once ({dropped:,} dropped)"
+        sheet.notes.append(Note.of(fact, listed(pairs) + " and others" * (len(copies) > len(pairs))))
     rows, group = rows[~is_copy[group]], group[~is_copy[group]]
 
     silent = np.fmin.reduce(features, axis=1) == np.fmax.reduce(features, axis=1)

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import label_key, listed
 from gbvvc_jax.corpus.formats import MOST_BYTES, read_sheet, read_text
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.sheet import Sheet, Texts, numbered
 from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 SCORE = ({"score"}, {"scores", "llr", "similarity"})
 MATED = ({"mated"}, {"target", "istarget", "same", "samespeaker", "genuine"}, {"label", "key"})
@@ -30,7 +31,7 @@ class Trials(NamedTuple):
     test: Texts | None = None
 
 
-def read_trials(paths: Sequence[Path], data: ConfigDict) -> Trials:
+def read_trials(paths: Sequence[Path], data: DataSettings) -> Trials:
     """One table, Kaldi's two files in either order, or a folder that holds `trials` and `scores`."""
     if len(paths) == 1 and paths[0].is_dir():
         paths = [paths[0] / "trials", paths[0] / "scores"]
@@ -68,7 +69,7 @@ def _mated(sheet: Sheet, column: str) -> NDArray[np.bool_]:
     return yes
 
 
-def _kaldi_sheet(path: Path, data: ConfigDict) -> Sheet:
+def _kaldi_sheet(path: Path, data: DataSettings) -> Sheet:
     """Lines of three words: enrolment, test, and a value."""
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is past the limit of {MOST_BYTES // 10**6:,} MB: keep fewer trials")

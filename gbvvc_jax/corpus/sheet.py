@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.names import PEOPLE
+from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.files import unescape_cell
+from gbvvc_jax.support.files import unescape_cell
+from gbvvc_jax.support.text import listed
 
 Texts = NDArray[np.object_]
 
@@ -79,7 +81,7 @@ class Sheet:
     table: pa.Table  # columns of text, or of numbers where the file had types
     where: Callable[[int], str]  # row -> "manifest.csv line 7"
     decimal: str = "auto"
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     subject_column: str = ""  # set where a folder's layout has settled it
     lines: NDArray[np.int_] | None = None  # [rows], if the table is one file of lines

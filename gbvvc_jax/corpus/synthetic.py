@@ -3,16 +3,18 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
+from scipy import fft
 
-from gbvvc_jax import files, terminal
 from gbvvc_jax.corpus.types import Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields.data import CohortSettings
+from gbvvc_jax.support import files, terminal
 
 FORMAT_VERSION = 1  # raise it with any change to the sound
 MARK = "cohort.json"
@@ -40,7 +42,7 @@ class Voice(NamedTuple):
     timbre: NDArray[np.float64]  # weights of RIPPLES, in nepers
 
 
-def synthesize(cohort: ConfigDict, folder: Path) -> Manifest:
+def synthesize(cohort: CohortSettings, folder: Path) -> Manifest:
     """Write the cohort's audio and `manifest.csv` into `folder`, unless they are there already."""
     ids = tuple(f"S{number + 1:0{len(str(cohort.subjects))}}" for number in range(cohort.subjects))
     # Labels and ages have a stream of their own, so they tell nothing about a voice but the effect.
@@ -56,15 +58,12 @@ def synthesize(cohort: ConfigDict, folder: Path) -> Manifest:
     )
 
     def record(number: int) -> None:
-        import soundfile
-
         subject, take = takes[number]
         voice = _voice(np.random.default_rng([cohort.seed, 1, subject]), cohort.effect * is_case[subject])
         sound = _speak(np.random.default_rng([cohort.seed, 2, subject, take]), voice, cohort.seconds)
-        with files.replacing(recordings[number].path, "wb") as file:
-            soundfile.write(file.fileno(), sound, RATE, "PCM_16", format="WAV", closefd=False)
+        files.write_wav(recordings[number].path, [sound], RATE)
 
-    settings = {"format_version": FORMAT_VERSION, **cohort.to_dict()}
+    settings = {"format_version": FORMAT_VERSION, **asdict(cohort)}
     _claim(folder, settings)
     missing = [number for number, recording in enumerate(recordings) if not recording.path.exists()]
     if missing:
@@ -111,8 +110,6 @@ def _voice(random: np.random.Generator, effect: float) -> Voice:
 
 
 def _speak(random: np.random.Generator, voice: Voice, mean_seconds: float) -> NDArray[np.int16]:
-    from scipy import fft
-
     samples = int(RATE * max(1, mean_seconds * random.uniform(0.8, 1.2) + 0.5))  # rows lose half a second
     count = -(-samples // SYLLABLE)
 

@@ -4,32 +4,34 @@ import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
-from gbvvc_jax.corpus import giveaways
+from gbvvc_jax.corpus import label_leaks
 from gbvvc_jax.corpus import names as kinds
 from gbvvc_jax.corpus.checks import class_problems, size_problems
-from gbvvc_jax.corpus.describe import listed
 from gbvvc_jax.corpus.missing import check_codes
+from gbvvc_jax.corpus.names import NotAFeature
+from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.corpus.people import People, label_column, read_people
 from gbvvc_jax.corpus.rows import distinct_rows
 from gbvvc_jax.corpus.sheet import NUMBER_LIKE, RECORDING, TIME, Sheet, key, numbered
 from gbvvc_jax.corpus.turns import check_turns
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError, refuse
+from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.support.text import listed
 
 _DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 _PAPER = {key(f"{kind} {name}"): f"{kind} {name}" for kind in ("Mean", "Std") for name in _DESCRIPTORS}
-_IGNORED = "in data.ignore"
 
 Columns = dict[str, NDArray[np.float32]]
 
 
 def read_table(
-    sheet: Sheet, data: ConfigDict, labelled: bool, feature_names: Sequence[str] | None = None
+    sheet: Sheet, data: DataSettings, labelled: bool, feature_names: Sequence[str] | None = None
 ) -> Corpus:
     people = read_people(sheet, data, labelled)
+    sheet.problems += people.class_problems
     recording = sheet.find(RECORDING, data.recording, "data.recording")
     cut = data.subject_pattern and len(set(sheet.text(people.subject_column))) > len(people.subjects.ids)
     if cut and not recording:  # such as S01_take2
@@ -47,7 +49,7 @@ def read_table(
         allowed = sheet.find_all(data.allow, "data.allow")
         _leave_out_giveaways(sheet, people, recording, columns, others, allowed, labelled)
     sheet.notes += [
-        f"Not a feature ({why}): {', '.join(name for name in others if others[name] == why)}."
+        Note.of(f"Not a feature ({why}): {', '.join(name for name in others if others[name] is why)}")
         for why in dict.fromkeys(others.values())
     ]
     names = tuple(feature_names or (_PAPER.get(key(name), name) for name in columns))
@@ -57,22 +59,22 @@ def read_table(
 
     takes = sheet.text(recording) if recording else None
     if takes is not None:
-        sheet.notes.append(f"Recordings are from {recording!r}.")
+        sheet.notes.append(Note.of(f"Recordings are from {recording!r}"))
         sheet.report((takes == "") & (people.subject >= 0), lambda _: f"column {recording!r} is empty")
     time = sheet.find(TIME) if recording else None
     moment, is_whole = _moments(sheet, time, people.subject >= 0)
     take = None if takes is None else numbered(takes)[1]
     rows, number = distinct_rows(sheet, features, names, people.subject, take, moment, labelled)
-    facts = [name for name, why in others.items() if why not in (kinds.ROW_NUMBER, kinds.TIME)]
-    subjects = people.with_covariates(sheet, facts, [name for name in facts if others[name] == _IGNORED])
+    facts = [name for name, why in others.items() if why not in (NotAFeature.ROW_NUMBER, NotAFeature.TIME)]
+    subjects = people.with_covariates(
+        sheet, facts, [name for name in facts if others[name] == NotAFeature.IGNORED]
+    )
     refuse(sheet.problems)
     features = np.ascontiguousarray(features[rows])
     if count := int(np.isnan(features).sum()):
         gappy = [name for name, own in zip(names, np.isnan(features).sum(0), strict=True) if own]
-        sheet.notes.append(
-            f"Filled {count:,} missing cells of {features.size:,} with the training subjects' means: "
-            f"{listed(gappy)}."
-        )
+        fact = f"Filled {count:,} missing cells of {features.size:,} with the training subjects' means"
+        sheet.notes.append(Note.of(f"{fact}: {listed(gappy)}"))
 
     heads = np.flatnonzero(np.diff(number, prepend=-1))
     second = np.arange(len(rows)) - heads[number]
@@ -100,14 +102,12 @@ def _without_empty_rows(
     empty = np.isnan(np.fmax.reduce(features, axis=1)) & (people.subject >= 0)
     if not empty.any() or sheet.problems:
         return people
-    sheet.notes.append(
-        f"Dropped {empty.sum():,} of the rows, with every feature missing: "
-        f"{listed(sheet.places(np.flatnonzero(empty)), 5)}."
-    )
+    fact = f"Dropped {empty.sum():,} of the rows, with every feature missing"
+    sheet.notes.append(Note.of(fact, listed(sheet.places(np.flatnonzero(empty)), 5)))
     ids = people.subjects.ids
     present = np.isin(np.arange(len(ids)), people.subject[~empty])
     if absent := [subject for subject, there in zip(ids, present, strict=True) if not there]:
-        sheet.notes.append(f"Left out, with no features: {listed(absent, 10)}.")
+        sheet.notes.append(Note.of("Left out, with no features", listed(absent, 10)))
     subjects = people.subjects.among(present.tolist())
     refuse(
         [f"{sheet.name} has no row with a feature"]
@@ -136,16 +136,18 @@ def _named_features(sheet: Sheet, names: Sequence[str]) -> Columns:
     return {name: _feature(sheet, sheet.columns[key(name)]) for name in names}
 
 
-def choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> tuple[Columns, dict[str, str]]:
+def choose_features(
+    sheet: Sheet, data: DataSettings, taken: set[str | None]
+) -> tuple[Columns, dict[str, NotAFeature]]:
     """The features, and for each other column why it is none."""
     ignored, allowed = sheet.find_all(data.ignore, "data.ignore"), sheet.find_all(data.allow, "data.allow")
     severity = sheet.lookup(data.severity) if data.severity else None
     columns: Columns = {}
-    others: dict[str, str] = {}
+    others: dict[str, NotAFeature] = {}
     for name in sheet.table.column_names:
         if name in taken:
             continue
-        why = _IGNORED if name in ignored else "data.severity" if name == severity else None
+        why = NotAFeature.IGNORED if name in ignored else NotAFeature.SEVERITY if name == severity else None
         if not why and name not in allowed:
             why = kinds.why_not_a_feature(name)
         values = None if why else sheet.numbers(name)
@@ -158,22 +160,22 @@ def choose_features(sheet: Sheet, data: ConfigDict, taken: set[str | None]) -> t
     return columns, others
 
 
-def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> str | None:
+def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> NotAFeature | None:
     if np.isnan(values).any():
         given = ~sheet.gaps(name, values)
         numbers = given & (~np.isnan(values) | sheet.matches(name, NUMBER_LIKE))
         if 2 * numbers.sum() < given.sum():
-            return "text"
+            return NotAFeature.TEXT
         if 3 * given.sum() < len(given):
-            return "mostly empty" if given.any() else "empty"
+            return NotAFeature.MOSTLY_EMPTY if given.any() else NotAFeature.EMPTY
         if not len(values := values[~np.isnan(values)]):
             return None
     low, high = values.min(), values.max()
     if any(low > 1e9 * unit and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):  # since 1970
-        return kinds.TIME
+        return NotAFeature.TIME
     room = len(values) * (2 if len(values) >= 30 else 1)  # rows may have been deleted since
     if high - low < room and np.all(values == values.round()) and len(np.unique(values)) == len(values):
-        return kinds.ROW_NUMBER
+        return NotAFeature.ROW_NUMBER
     return None
 
 
@@ -201,7 +203,7 @@ def _leave_out_giveaways(
     people: People,
     recording: str | None,
     columns: Columns,
-    others: dict[str, str],
+    others: dict[str, NotAFeature],
     allowed: set[str],
     labelled: bool,
 ) -> None:
@@ -216,21 +218,27 @@ def _leave_out_giveaways(
         ]
 
     if labelled:
-        refuse_each(giveaways.separating(people, columns))
+        refuse_each(label_leaks.separating(people, columns))
     if sheet.problems:
         return
-    groups = [("subject", people.subject.astype(np.intp))]
-    units = {name: "visit" for name, why in others.items() if why in (kinds.VISIT, kinds.TIME)}
-    for name, unit in (units | ({recording: "recording"} if recording else {})).items():
+    groups = [(NotAFeature.PER_SUBJECT, people.subject.astype(np.intp))]
+    units = {
+        name: NotAFeature.PER_VISIT
+        for name, why in others.items()
+        if why in (NotAFeature.VISIT, NotAFeature.TIME)
+    }
+    for name, unit in (units | ({recording: NotAFeature.PER_RECORDING} if recording else {})).items():
         pairs = people.subject * np.int64(len(sheet)) + sheet.kinds(name)
         distinct, group = np.unique(pairs, return_inverse=True)
         groups += [(unit, group)] * (len(distinct) < len(group))
     for unit, group in groups:
-        for name in giveaways.steady(columns, group):
+        for name in label_leaks.steady(columns, group):
             # A whole recording has measures too, such as its rate of speech. A scale has whole numbers.
-            is_measure = unit == "recording" and (kinds.is_speech(name) or np.nansum(columns[name] % 1))
+            is_measure = unit is NotAFeature.PER_RECORDING and (
+                kinds.is_speech(name) or np.nansum(columns[name] % 1)
+            )
             if name not in allowed and not is_measure:
-                others[name] = f"one value per {unit}"
+                others[name] = unit
                 del columns[name]
     if labelled:
-        refuse_each(giveaways.nearly_separating(people, columns))
+        refuse_each(label_leaks.nearly_separating(people, columns))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.people import People
 from gbvvc_jax.corpus.sheet import Sheet, key
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.support.text import listed
 
 _WHO = re.compile(r"(speaker|spk|talker)(id|label|name|role|type)?|role|who|tier|isinterviewer")
 _PERHAPS_WHO = re.compile(r"speaker|role|turn|talker|party|source")

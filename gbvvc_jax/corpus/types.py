@@ -1,6 +1,6 @@
 """What every input form becomes: a `Manifest` of recordings, then a `Corpus` of feature rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, pairwise
 from pathlib import Path
@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.notes import Note
+from gbvvc_jax.support.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Subjects:
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.labels)))
+
+    @property
+    def class_sizes(self) -> dict[str, int]:
+        """The number of subjects in each class."""
+        return {label: self.labels.count(label) for label in self.classes}
 
     def among(self, kept: Sequence[bool]) -> "Subjects":
         covariates = {name: tuple(compress(values, kept)) for name, values in self.covariates.items()}
@@ -42,20 +50,31 @@ class Recording:
     start: float = 0.0  # seconds
     end: float | None = None
     channel: int | None = None  # counted from 0; None mixes them all
+    row: int = field(default=0, compare=False)  # of the table that lists it
 
 
 @dataclass(frozen=True)
 class Manifest:
     subjects: Subjects
     recordings: tuple[Recording, ...]  # sorted by subject, then name
-    notes: tuple[str, ...] = ()  # what was dropped or assumed, a sentence each
+    notes: tuple[Note, ...] = ()  # what was dropped or assumed, a sentence each
     problems: tuple[str, ...] = ()  # extraction adds its own and refuses them all at once
+    class_problems: tuple[str, ...] = ()  # those that matter only for training, such as a class of one
     synthetic: bool = False
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
-    # Column -> text per recording, but for paths, bounds and subjects.
-    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Further columns of the user's table. Each is read only if `column` is asked for it.
+    columns: Mapping[str, Callable[[], NDArray[np.object_]]] = field(default_factory=dict, compare=False)
     skips_unreadable: bool = False  # such files are listed and left out, not refused
     classes_are_folders: bool = False  # so they may be the names of people
+
+    def file_numbers(self) -> tuple[int, ...]:
+        """Number each recording's file. A subject's segments of one file share a number."""
+        seen: dict[tuple[int, Path], int] = {}
+        return tuple(seen.setdefault((each.subject, each.path), len(seen)) for each in self.recordings)
+
+    def column(self, name: str) -> list[str]:
+        """Return each recording's text in one of `columns`."""
+        return self.columns[name]()[[recording.row for recording in self.recordings]].tolist()
 
     def named_recordings(self) -> set[tuple[str, str]]:
         """Each recording's subject and name."""
@@ -77,9 +96,20 @@ class Corpus:
     recording_facts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     feature_settings: Mapping[str, Any] | None = None  # how audio became rows; None for a table
     rows_are_recordings: bool = False  # a table without a recording column
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     synthetic: bool = False
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
+    # If a DataFrame was read: its own value for each text of `subject`, `condition` and `recording`.
+    values_as_given: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, compare=False)
+
+    def __repr__(self) -> str:
+        classes = ", ".join(f"{n} in {label!r}" for label, n in self.subjects.class_sizes.items() if label)
+        return (
+            f"<{'Synthetic corpus' if self.synthetic else 'Corpus'} of "
+            f"{counted(len(self.subjects.ids), 'subject')}{f' ({classes})' if classes else ''}, "
+            f"{counted(len(self.recording_names), 'recording')}, {counted(len(self.features), 'row')} and "
+            f"{counted(len(self.feature_names), 'feature')}: {listed(self.feature_names, 4)}>"
+        )
 
     def named_recordings(self) -> set[tuple[str, str]]:
         owners = self.subject[np.unique(self.recording, return_index=True)[1]]

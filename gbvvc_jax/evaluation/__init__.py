@@ -1,1 +1,1 @@
-"""Predictions to figures: arrays in, numbers out."""
+"""From `Predictions` to an `Evaluation` and its findings. Nothing here reads or writes a file."""

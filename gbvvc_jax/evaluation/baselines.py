@@ -1,10 +1,11 @@
-"""Simpler detectors on the network's folds. A fold is the numbers of the subjects that it holds out."""
+"""Simpler detectors on the network's folds. Here a fold is the subjects that it holds out."""
 
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from gbvvc_jax.corpus.filling import fill_missing
+from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.evaluation.covariates import Covariate
-from gbvvc_jax.evaluation.intervals import Floats
-from gbvvc_jax.evaluation.offsets import fold_offsets, reference_rows
-from gbvvc_jax.runtime import cores
+from gbvvc_jax.evaluation.offsets import fold_offsets
+from gbvvc_jax.evaluation.scores import Floats, HeldOut, Scores
+from gbvvc_jax.evaluation.types import BaselineKind
+from gbvvc_jax.support.threads import cores
+from gbvvc_jax.training.reference import reference_rows
 
 MOST_FOLDS = 200
 MOST_VALUES = 120_000_000  # that logistic regression is fitted to, over all folds
@@ -29,32 +32,89 @@ MOST_CATEGORIES = 100
 Folds = Sequence[NDArray[np.intp]]
 
 
-class Said(NamedTuple):
-    """By held-out subject."""
+class Outputs(NamedTuple):
+    """What a baseline gives, by the position of each held-out subject in the corpus."""
 
-    probabilities: dict[int, Floats]  # [her rows, classes]
-    offsets: dict[int, Floats]  # [classes], of her fold
-    alike: NDArray[np.intp] | None = None  # [all subjects], shared by those of the same covariates
+    probabilities: dict[int, Floats]  # [the subject's rows, classes]
+    offsets: dict[int, Floats]  # [classes], of the subject's fold
 
 
-def prior(truth: NDArray[np.integer], folds: Folds) -> Said:
-    """The classes' shares, the same for everybody.
+@dataclass(frozen=True)
+class CovariateScores(Scores):
+    """Scores from covariates alone, in which subjects who have the same covariates tie.
+
+    Otherwise a case would always rank below its twin among the controls, whose fold trained on that case.
+    """
+
+    alike: NDArray[np.intp]  # a number that such subjects share
+
+    @property
+    def ranking_with_ties(self) -> Floats:
+        group = np.unique(self.alike, return_inverse=True)[1]
+        return (np.bincount(group, self.ranking) / np.bincount(group))[group]
+
+    def auc(self, measure: Callable[[Floats], Any]) -> Any:
+        # These two rankings differ only within the groups.
+        groups = self.alike * (1 + np.ptp(self.ranking))
+        return measure(self.ranking) + measure(groups) - measure(groups + self.ranking)
+
+
+def baseline_scores(
+    corpus: Corpus, held_out: HeldOut, covariates: Sequence[Covariate], with_offsets: bool
+) -> dict[BaselineKind, Scores]:
+    """Cross-validate every baseline on the network's folds.
+
+    Args:
+        corpus: The rows and labels.
+        held_out: The subjects to score, and their folds.
+        covariates: The possible confounds. Without any, there is no baseline of covariates.
+        with_offsets: Whether the network's scores have offsets. With them alone, a baseline would be ahead.
+
+    Returns:
+        Each baseline's scores of the subjects in `held_out`.
+    """
+    subjects, truth, positive = held_out.subject, corpus.subjects.class_numbers, held_out.positive
+    folds = folds_of(held_out)
+
+    def scores(outputs: Outputs) -> Scores:
+        offsets = [outputs.offsets[n][positive] * with_offsets for n in subjects]
+        return Scores.of([outputs.probabilities[n] for n in subjects], held_out.truth, positive, offsets)
+
+    found = {
+        BaselineKind.PRIOR: scores(prior(truth, folds)),
+        BaselineKind.LOGISTIC: scores(logistic(corpus, folds)),
+    }
+    if covariates:
+        facts = np.nan_to_num(_facts(covariates), nan=np.inf)
+        alike = np.unique(facts, axis=0, return_inverse=True)[1].ravel()[subjects]
+        own = scores(confounds(covariates, truth, folds))
+        found[BaselineKind.CONFOUNDS] = CovariateScores(**vars(own), alike=alike)
+    return found
+
+
+def folds_of(held_out: HeldOut) -> Folds:
+    """Return the subjects of each fold that was scored."""
+    return [held_out.subject[held_out.fold == fold] for fold in np.unique(held_out.fold)]
+
+
+def prior(truth: NDArray[np.integer], folds: Folds) -> Outputs:
+    """Give everybody the classes' shares in `truth` [subjects].
 
     Each fold's own shares would be lowest for the class that it holds out: with one subject a fold,
     an AUC of 0, which anything beats.
     """
     shares = np.bincount(truth)[None] / len(truth)
     subjects = np.concatenate(folds).tolist()
-    return Said(dict.fromkeys(subjects, shares), dict.fromkeys(subjects, 0 * shares[0]))
+    return Outputs(dict.fromkeys(subjects, shares), dict.fromkeys(subjects, 0 * shares[0]))
 
 
 def row_step(corpus: Corpus, folds: Folds) -> int:
-    """Logistic regression is fitted to every so-many-th row of each subject, and scored on all."""
+    """Return n, where logistic regression is fitted to every nth row of each subject. It scores all rows."""
     return -(-corpus.features.size * min(len(folds), MOST_FOLDS) // MOST_VALUES)
 
 
-def logistic(corpus: Corpus, folds: Folds) -> Said:
-    """Logistic regression on the rows of features."""
+def logistic(corpus: Corpus, folds: Folds) -> Outputs:
+    """Cross-validate logistic regression on the rows of features."""
     rows_of, step = corpus.rows_by_subject(), row_step(corpus, folds)
     fitted = np.concatenate([np.arange(rows.start, rows.stop, step) for rows in rows_of])
     features, subject = corpus.features[fitted].astype(float), corpus.subject[fitted]
@@ -68,9 +128,9 @@ def logistic(corpus: Corpus, folds: Folds) -> Said:
     return _cross_validate(score, folds, truth)
 
 
-def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds: Folds) -> Said:
-    """No speech: the mean of logistic regression, for trends, and a pruned tree, for bands and cuts."""
-    facts = np.column_stack([column for covariate in covariates for column in _columns(covariate)])
+def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds: Folds) -> Outputs:
+    """Cross-validate a model without speech: the mean of logistic regression and a pruned decision tree."""
+    facts = _facts(covariates)
 
     def score(fold: NDArray[np.intp]) -> list[Floats]:
         known = ~np.isin(np.arange(len(truth)), fold)
@@ -82,8 +142,11 @@ def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds
         both = (by_tree + _Linear(filled[known], truth[known])(filled)) / 2
         return [*both[fold, None], both]  # made-up rows would have no site or sex
 
-    alike = np.unique(np.nan_to_num(facts, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
-    return _cross_validate(score, folds, truth)._replace(alike=alike)
+    return _cross_validate(score, folds, truth)
+
+
+def _facts(covariates: Sequence[Covariate]) -> Floats:  # [subjects, columns]
+    return np.column_stack([column for covariate in covariates for column in _columns(covariate)])
 
 
 def _columns(covariate: Covariate) -> list[NDArray]:
@@ -93,7 +156,9 @@ def _columns(covariate: Covariate) -> list[NDArray]:
     return [*levels, *([] if covariate.numbers is None else [covariate.numbers])]
 
 
-def _cross_validate(score: Callable[[NDArray[np.intp]], list[Floats]], folds: Folds, truth: NDArray) -> Said:
+def _cross_validate(
+    score: Callable[[NDArray[np.intp]], list[Floats]], folds: Folds, truth: NDArray
+) -> Outputs:
     """`score` gives the probabilities of each of a fold's subjects, and last those of the reference rows.
 
     Folds beyond `MOST_FOLDS` are merged, class by class so that none holds out a whole class.
@@ -109,7 +174,9 @@ def _cross_validate(score: Callable[[NDArray[np.intp]], list[Floats]], folds: Fo
     levels, held_out = np.array([own.pop().mean(0) for own in scored]), [truth[fold] for fold in folds]
     offsets = np.column_stack([fold_offsets(level, held_out) for level in levels.T])
     subjects, offsets = np.concatenate(folds).tolist(), offsets.repeat([*map(len, folds)], axis=0)
-    return Said(dict(zip(subjects, chain(*scored), strict=True)), dict(zip(subjects, offsets, strict=True)))
+    return Outputs(
+        dict(zip(subjects, chain(*scored), strict=True)), dict(zip(subjects, offsets, strict=True))
+    )
 
 
 class _Linear:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,21 +10,23 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from gbvvc_jax.corpus import names
-from gbvvc_jax.corpus.describe import label_key, listed
+from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.types import Corpus, Subjects
-from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation.intervals import ALPHA, Floats
+from gbvvc_jax.evaluation.columns import FACTS, parse_numbers
+from gbvvc_jax.evaluation.intervals import ALPHA
+from gbvvc_jax.evaluation.scores import Floats
 
 FEWEST_SHOWN = 5  # a smaller group could point to a person
 MOST_LEVELS = 5  # a number with more values than this is cut into thirds
 MOST_SHOWN = 8
-FACTS = ("number of rows", "number of recordings", "recording length (s)", "sample rate (Hz)")
 TABLES = 9999  # drawn for a p-value where counts are small
 _ABSENCE = re.compile(r"healthy.*|(normal)?[-_]?(controls?)?|hc|ctrl|none|no|not?[-_]?applicable|absent|0|-+")
 _PATH = re.compile(r"^[~/\\]|[/\\].*[/\\.]|\.[a-z]\w{2,3}$")
 
 
 class Covariate(NamedTuple):
+    """One value for each subject, such as their age or their site."""
+
     name: str
     text: NDArray[np.str_]  # [subjects], empty where missing
     numbers: Floats | None  # [subjects], NaN where missing; None for categories
@@ -32,15 +34,16 @@ class Covariate(NamedTuple):
 
     @property
     def is_continuous(self) -> bool:
+        """Whether it is a number with too many values to treat each as a group."""
         return self.numbers is not None and len(set(self.text) - {""}) > MOST_LEVELS
 
     def levels(self) -> dict[str, NDArray[np.bool_]]:
-        """The values that several subjects share."""
+        """Return who has each of the values that several subjects share."""
         shared = [level for level, count in Counter(self.text.tolist()).items() if level and count > 1]
         return {level: self.text == level for level in sorted(shared)}
 
     def groups(self) -> dict[str, NDArray[np.bool_]]:
-        """Thirds of a number, or else its levels."""
+        """Return who is in each third of a number, or else at each level."""
         if self.numbers is None or not self.is_continuous:
             return self.levels()
         thirds = np.nanquantile(self.numbers, [1 / 3, 2 / 3])
@@ -54,7 +57,12 @@ class Covariate(NamedTuple):
 
 
 def covariates(corpus: Corpus, consequences: Collection[str]) -> list[Covariate]:
-    """The user's columns and the facts of recording, unless they are the same for everybody."""
+    """Collect the user's columns and the facts of recording, unless they are the same for everybody.
+
+    Args:
+        corpus: The corpus.
+        consequences: The names of those that follow from the condition. They are marked as left out.
+    """
     given = []
     for name, cells in corpus.subjects.covariates.items():
         text, numbers = np.array(cells), parse_numbers(cells)
@@ -114,31 +122,8 @@ def _why_left_out(covariate: Covariate, subjects: Subjects) -> str:
     return "a subtype of one class" if is_named or (is_absence and is_divided) else ""
 
 
-def parse_numbers(cells: Sequence[str]) -> Floats:
-    """NaN where a cell is not a finite number."""
-    spelt = (cell.strip().replace("\N{MINUS SIGN}", "-") for cell in cells)
-    number = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?"
-    return np.array([float(cell) if re.fullmatch(number, cell) else np.nan for cell in spelt])
-
-
-def find_covariate(subjects: Subjects, wanted: str, field: str, facts: Sequence[str] = ()) -> str:
-    """The covariate that `wanted` spells or, in a table without a header, numbers."""
-
-    def key(name: str) -> str:
-        return label_key(re.sub(r"[-._]", "", name))
-
-    choices = [*subjects.covariates, *facts]
-    spellings = {key(fact.partition("(")[0]): fact for fact in facts}  # without the unit
-    spellings |= {spelling: name for name in choices[::-1] for spelling in (key(name), name)}
-    for spelling in (wanted, key(wanted), key(f"column {wanted}")):
-        if spelling in spellings:
-            return spellings[spelling]
-    known = f"there are {listed(choices)}" if choices else "there are none"
-    raise InputError(f"{field}: {wanted!r} is not a column with one value per subject ({known})")
-
-
 def association(covariate: Covariate, truth: NDArray[np.integer]) -> tuple[float | None, float | None]:
-    """Cramér's V and a p-value of whether the classes differ in it: by its groups, or by Kruskal-Wallis."""
+    """Test whether the classes, `truth` [subjects], differ in a covariate. Return Cramér's V and p."""
     counts = _counts(covariate.groups().values(), truth)
     strength, tests = None, []
     if min(counts.shape) > 1:
@@ -154,7 +139,7 @@ def association(covariate: Covariate, truth: NDArray[np.integer]) -> tuple[float
 
 
 def is_nested(covariate: Covariate, truth: NDArray[np.integer]) -> bool:
-    """Whether each value belongs to one class, as where no site recorded both. Small groups pass any test."""
+    """Tell whether each value belongs to one class, as where no site recorded both. Tests can miss that."""
     counts = _counts(covariate.levels().values(), truth)
     if not counts.size or (np.count_nonzero(counts, axis=1) > 1).any():
         return False
@@ -185,7 +170,7 @@ def _independence(counts: NDArray[np.int_]) -> float:
 
 
 def subgroups(covariate: Covariate, chosen: NDArray[np.intp]) -> dict[str, NDArray[np.bool_]]:
-    """Groups among the `chosen` subjects that are large enough to be named in a report."""
+    """Return the groups among the `chosen` subjects that are large enough to be named in a report."""
     groups = {name: members[chosen] for name, members in covariate.groups().items()}
     largest = sorted(groups, key=lambda name: -groups[name].sum())[:MOST_SHOWN]
     shown = {

@@ -1,11 +1,13 @@
 """95% intervals of cross-validated figures, with the subject as the unit."""
 
 from collections.abc import Callable
-from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, stats
+
+from gbvvc_jax.evaluation.scores import Floats
+from gbvvc_jax.evaluation.types import Estimate
 
 ALPHA = 0.05
 RESAMPLES = 2000
@@ -15,23 +17,19 @@ RESAMPLES = 2000
 DEPENDENCE = 1.6
 _Z = float(stats.norm.isf(ALPHA / 2))
 
-Floats = NDArray[np.float64]
 
-
-class Estimate(TypedDict):
-    value: float
-    low: float
-    high: float
-
-
-def wilson(hits: NDArray[np.bool_], dependence: float = DEPENDENCE) -> Estimate | None:  # [subjects]
+def wilson(hits: NDArray[np.bool_], dependence: float = DEPENDENCE) -> Estimate | None:
+    """Estimate the share of `hits` [subjects] by Wilson's interval, with the variance times `dependence`."""
     if not len(hits):
         return None
     return _score_interval(float(hits.mean()), lambda share: dependence * share * (1 - share) / len(hits))
 
 
 def auc_interval(auc: float, positives: int, others: int) -> Estimate:
-    """Newcombe's (2006) fifth method: Wilson's idea, with Hanley and McNeil's variance made symmetric."""
+    """Put an interval around the AUC of so many positive and other subjects.
+
+    This is Newcombe's (2006) fifth method: Wilson's idea, with Hanley and McNeil's variance made symmetric.
+    """
 
     def variance(true: float) -> float:
         shared = (1 - true) / (2 - true) + true / (1 + true)
@@ -74,12 +72,15 @@ class Bootstrap:
         self.halves = random.gamma(0.5, size=(2, RESAMPLES))
 
     def mean(self, values: NDArray) -> Floats:
+        """Return each sample's mean of `values` [subjects, ...]."""
         return self.counts @ values / len(values)
 
     def balanced_mean(self, values: NDArray) -> Floats:
+        """Return each sample's mean of `values` [subjects], with the classes weighing the same."""
         return self.counts @ (values * np.mean([members / members.sum() for members in self.members], 0))
 
     def auc(self, scores: Floats, is_positive: NDArray[np.bool_]) -> Floats:
+        """Return each sample's AUC of `scores` [subjects]."""
         others = np.flatnonzero(~is_positive)[np.argsort(scores[~is_positive])]
         below = np.pad(self.counts[:, others].cumsum(1), ((0, 0), (1, 0)))
         beaten = below[:, np.searchsorted(scores[others], scores[is_positive], "left")]
@@ -87,7 +88,7 @@ class Bootstrap:
         return (beaten * self.counts[:, is_positive]).sum(1) / (2 * len(others) * is_positive.sum())
 
     def estimate(self, figure: Floats, subjects: int, is_difference: bool = False) -> Estimate:
-        """Percentiles, with half a subject added at each end of the figure's range.
+        """Take percentiles, with half a subject added at each end of the figure's range.
 
         Resampling alone gives no width where everybody is right. For a share, this is close to Jeffreys'
         interval. `subjects` is how many the figure rests on, which sets how much the halves weigh.

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,23 +15,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
-from ml_collections import ConfigDict
 
-from gbvvc_jax import files, terminal
+from gbvvc_jax.audio import header
+from gbvvc_jax.audio import inventory as inventories
+from gbvvc_jax.audio.copies import MARK, Marked, find_copies
+from gbvvc_jax.audio.inventory import Inventory, length, place
+from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.corpus.checks import size_problems
+from gbvvc_jax.corpus.notes import Note, Topic
 from gbvvc_jax.corpus.types import Corpus, Manifest, Recording
 from gbvvc_jax.errors import MOST_LISTED, InputError, refuse
-from gbvvc_jax.features import header
-from gbvvc_jax.features import inventory as inventories
 from gbvvc_jax.features import store as stores
-from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.copies import MARK, Heard, find_copies
-from gbvvc_jax.features.inventory import Inventory, length, place
-from gbvvc_jax.features.subject import REPEATED, SHORT, SILENT, UNREADABLE, Extractor, Outcome, feature_set
-from gbvvc_jax.features.threads import cores, thread_pool
+from gbvvc_jax.features.feature_set import feature_set
+from gbvvc_jax.features.recorded import feature_settings
+from gbvvc_jax.features.subject import REPEATED, SHORT, SILENT, UNREADABLE, Decoded, Extractor
+from gbvvc_jax.fields.data import FeatureSettings
+from gbvvc_jax.support import files, terminal
+from gbvvc_jax.support.text import counted
+from gbvvc_jax.support.threads import one_blas_thread, thread_count, thread_pool
 
-# Raise it with any change to the rows that given audio yields: stores and models then know.
-REVISION = 1
 # A recording's mel bands wait in memory for its loudest frame, 184 MB an hour.
 HOURS_AT_ONCE = 16
 
@@ -38,28 +41,13 @@ HOURS_AT_ONCE = 16
 class Part(NamedTuple):
     """One subject's share of the corpus."""
 
-    outcomes: list[Outcome]
+    outcomes: list[Decoded]
     rows: Samples | None
-
-
-def feature_settings(features: ConfigDict) -> dict[str, Any]:
-    """Where digital silence stays, they are as 55936fb wrote them."""
-    digital = {"drop_digital_silence": True} if features.get("drop_digital_silence") else {}
-    return {"revision": REVISION, "set": features.set, "drop_silence": features.drop_silence, **digital}
-
-
-def features_config(settings: Mapping[str, Any]) -> ConfigDict:
-    """The `features` argument with which `extract` repeats a corpus's or a model's preprocessing."""
-    if settings.get("revision") != REVISION:
-        raise InputError(
-            "these features were defined by another release of gbvvc-jax: use it, or train again"
-        )
-    return ConfigDict({name: value for name, value in settings.items() if name != "revision"})
 
 
 def extract(
     manifest: Manifest,
-    features: ConfigDict,
+    features: FeatureSettings,
     store: Path | None,
     *,
     borrowed: Path | None = None,
@@ -71,14 +59,15 @@ def extract(
     Rows that are not `for_training` may be more than training takes, and may hold near copies.
     """
     settings = feature_settings(features)
-    names = feature_set(features.set).NAMES
-    inventory = inventories.take_inventory(manifest, store or borrowed)
+    names = feature_set(features.set).names
+    remembering = store or borrowed
+    inventory = inventories.take_inventory(manifest, remembering / stores.CACHE if remembering else None)
     if for_training:
         seconds = sum(int(length(recording, inventory)) for recording in manifest.recordings)
         refuse(
             [f"{seconds:,} seconds of audio would give {each}" for each in size_problems(seconds, len(names))]
         )
-    doomed = bool(inventories.known_problems(manifest, inventory))
+    only_checks = bool(inventories.known_problems(manifest, inventory))
     keys = []
     if store or borrowed:
         for digest in inventories.digest_subjects(manifest, inventory).values():
@@ -90,46 +79,47 @@ def extract(
         if (part := _load(folder / stores.CACHE / f"{key}.npz", len(names)))
     }
     caches = [store / stores.CACHE / f"{key}.npz" for key in keys] if store else []
-    with stores.writing(store) if store and not doomed else nullcontext():
-        if store and not doomed:
+    with stores.writing(store) if store and not only_checks else nullcontext():
+        if store and not only_checks:
             files.private_folder(store / stores.CACHE)
-            inventories.remember(inventory, store)
-        parts = _gather(manifest, inventory, settings, known, caches, doomed)
+            inventories.remember(inventory, store / stores.CACHE)
+        parts = _gather(manifest, inventory, features, known, caches, only_checks)
         outcomes = [outcome for part in parts for outcome in part.outcomes]
         refuse(_problems(manifest, outcomes, for_training))
         corpus = _assemble(manifest, inventory, parts, names, settings)
         if store:
             stores.save(store, corpus)
-            for stale in {*(store / stores.CACHE).iterdir()} - {*caches, store / stores.CACHE / "files.json"}:
+            current = {*caches, store / stores.CACHE / inventories.REMEMBERED}
+            for stale in {*(store / stores.CACHE).iterdir()} - current:
                 stale.unlink()
     return corpus
 
 
-def check_audio(manifest: Manifest, near_copies: bool = True) -> list[Outcome]:
+def check_audio(manifest: Manifest, near_copies: bool = True, shortest: int = RATE) -> list[Decoded]:
     """Decode every recording, and refuse what `extract` would. No rows are computed."""
-    parts = _gather(manifest, inventories.take_inventory(manifest, None), {}, {}, [], doomed=True)
+    inventory = inventories.take_inventory(manifest, None)
+    parts = _gather(manifest, inventory, FeatureSettings(), {}, [], only_checks=True, shortest=shortest)
     outcomes = [outcome for part in parts for outcome in part.outcomes]
     refuse(_problems(manifest, outcomes, near_copies))
     return outcomes
 
 
-def as_heard(recordings: Sequence[Recording], outcomes: Sequence[Outcome]) -> list[Heard]:
+def with_marks(recordings: Sequence[Recording], outcomes: Sequence[Decoded]) -> list[Marked]:
     return [
-        Heard(each, own.samples / RATE, own.marks) for each, own in zip(recordings, outcomes, strict=True)
+        Marked(each, own.samples / RATE, own.marks) for each, own in zip(recordings, outcomes, strict=True)
     ]
 
 
 def _gather(
     manifest: Manifest,
     inventory: Inventory,
-    settings: Mapping[str, Any],
+    settings: FeatureSettings,
     known: Mapping[int, Part],
     caches: Sequence[Path],
-    doomed: bool,
+    only_checks: bool,
+    shortest: int = RATE,
 ) -> list[Part]:
     """Every subject's part, `known` already or from the audio. Each new one goes to its file of `caches`."""
-    from threadpoolctl import threadpool_limits
-
     parts, everyone = dict(known), range(len(manifest.subjects.ids))
     missing: dict[int, list[Recording]] = {subject: [] for subject in everyone if subject not in parts}
     for recording in manifest.recordings:
@@ -143,14 +133,16 @@ def _gather(
 
     if missing:
         np.empty(30_000_000, np.uint8)  # once glibc has freed this much, it reuses our blocks' memory
-        threads = min(cores(), int(HOURS_AT_ONCE * 3600 / max([1, *lengths])))
+        threads = min(thread_count(), int(HOURS_AT_ONCE * 3600 / max([1, *lengths])))
         with (
-            terminal.progress("Checking audio" if doomed else "Features", sum(lengths)) as advance,
-            threadpool_limits(1, "blas"),  # our threads fill the cores, and BLAS's would change the rounding
+            terminal.progress("Checking audio" if only_checks else "Features", sum(lengths)) as advance,
+            one_blas_thread(),
             thread_pool(threads + 1) as subjects,  # these only wait for the workers
             thread_pool(threads) as workers,
         ):
-            extractor = Extractor(inventory, settings, workers, advance, doomed, manifest.skips_unreadable)
+            extractor = Extractor(
+                inventory, settings, workers, advance, only_checks, manifest.skips_unreadable, shortest
+            )
             try:
                 for done in as_completed([subjects.submit(compute, subject) for subject in missing]):
                     done.result()
@@ -159,7 +151,7 @@ def _gather(
     return [parts[subject] for subject in everyone]
 
 
-def _save(cache: Path, outcomes: Sequence[Outcome], rows: Samples) -> None:
+def _save(cache: Path, outcomes: Sequence[Decoded], rows: Samples) -> None:
     """Without waiting for the disk: a torn archive fails its CRCs, and is computed again."""
     text = json.dumps([vars(outcome) | {"marks": len(outcome.marks)} for outcome in outcomes]).encode()
     marks = b"".join(outcome.marks.tobytes() for outcome in outcomes)
@@ -184,16 +176,16 @@ def _load(cache: Path, features: int) -> Part | None:
             np.frombuffer(packed, np.float32, offset=ends[-1] * MARK.itemsize),
         )
         outcomes = [
-            Outcome(**each | {"marks": marks[a:b]}) for each, a, b in zip(facts, ends, ends[1:], strict=False)
+            Decoded(**each | {"marks": marks[a:b]}) for each, a, b in zip(facts, ends, ends[1:], strict=False)
         ]
         return Part(outcomes, rows.reshape(-1, features))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
 
-def _problems(manifest: Manifest, outcomes: Sequence[Outcome], near_copies: bool) -> list[str]:
+def _problems(manifest: Manifest, outcomes: Sequence[Decoded], near_copies: bool) -> list[str]:
     recordings, ids = manifest.recordings, manifest.subjects.ids
-    problems, skippable = [*manifest.problems], False
+    problems, skippable = [*manifest.problems, *manifest.class_problems], False
     first: dict[str, int] = {}
     pairs = []
     for number, outcome in enumerate(outcomes):
@@ -203,9 +195,9 @@ def _problems(manifest: Manifest, outcomes: Sequence[Outcome], near_copies: bool
         elif not outcome.dropped and first.setdefault(outcome.digest, number) != number:
             pairs.append((first[outcome.digest], number))
     if near_copies:
-        distinct = [*first.values()]
-        heard = as_heard([recordings[n] for n in distinct], [outcomes[n] for n in distinct])
-        found = find_copies(heard, [each.recording.subject for each in heard])
+        distinct = [number for number in first.values() if outcomes[number].samples >= RATE]
+        marked = with_marks([recordings[n] for n in distinct], [outcomes[n] for n in distinct])
+        found = find_copies(marked, [each.recording.subject for each in marked])
         pairs += [(distinct[one], distinct[other]) for one, other in islice(found, MOST_LISTED)]
     for pair in sorted(pairs):
         one, other = (f"{ids[recordings[n].subject]} ({place(recordings[n])})" for n in pair)
@@ -234,10 +226,9 @@ def _assemble(
     present = [any(outcome.seconds for outcome in part.outcomes) for part in parts]
     notes = _notes(manifest, outcomes, present)
     if not kept:
-        raise InputError("\n  ".join(["no recording has a whole second of sound", *notes]))
+        raise InputError("\n  ".join(["no recording has a whole second of sound", *map(str, notes)]))
     counts = [len(outcome.seconds) for _, outcome in kept]
     numbers = np.cumsum(present, dtype=np.int32) - 1
-    sources: dict[tuple[int, Path], int] = {}
     return Corpus(
         subjects=manifest.subjects.among(present),
         feature_names=names,
@@ -249,7 +240,7 @@ def _assemble(
         recording_facts={
             "seconds": tuple(outcome.samples / RATE for _, outcome in kept),
             "sample_rate": tuple(float(inventory[recording.path].rate) for recording, _ in kept),
-            "file": tuple(sources.setdefault((r.subject, r.path), len(sources)) for r, _ in kept),
+            "file": replace(manifest, recordings=tuple(recording for recording, _ in kept)).file_numbers(),
         },
         feature_settings=settings,
         notes=(*manifest.notes, *notes),
@@ -258,9 +249,13 @@ def _assemble(
     )
 
 
-def _notes(manifest: Manifest, outcomes: Sequence[Outcome], present: Sequence[bool]) -> list[str]:
-    """A sentence for each kind of loss. Names follow its first colon, and never come before."""
+def _notes(manifest: Manifest, outcomes: Sequence[Decoded], present: Sequence[bool]) -> list[Note]:
+    """Write a note for each kind of loss."""
     ids, notes = manifest.subjects.ids, []
+
+    def dropped(what: str, names: Sequence[str] = ()) -> None:
+        notes.append(Note.of(f"Dropped {what}", ", ".join(names), Topic.EXTRACTION))
+
     lost: dict[str, list[str]] = {UNREADABLE: [], SHORT: [], SILENT: [], REPEATED: [], "": []}
     damaged = []
     for recording, outcome in zip(manifest.recordings, outcomes, strict=True):
@@ -271,25 +266,17 @@ def _notes(manifest: Manifest, outcomes: Sequence[Outcome], present: Sequence[bo
             damaged.append(name)
     for reason, names in lost.items():
         if names:
-            reason = reason or "silent throughout"
-            notes.append(f"Dropped {_count(len(names), 'recording')}, {reason}: {', '.join(names)}.")
+            dropped(f"{counted(len(names), 'recording')}, {reason or 'silent throughout'}", names)
     if damaged:
         seconds = sum(outcome.damaged for outcome in outcomes if outcome.seconds)
-        notes.append(
-            f"Dropped {seconds:.2f} s of damaged audio in {_count(len(damaged), 'recording')}: "
-            f"{', '.join(damaged)}."
-        )
+        dropped(f"{seconds:.2f} s of damaged audio in {counted(len(damaged), 'recording')}", damaged)
     used = [outcome for outcome in outcomes if not outcome.dropped]
     if ends := [outcome.samples % RATE for outcome in used if outcome.samples % RATE]:
-        notes.append(f"Dropped {_count(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all.")
+        dropped(f"{counted(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all")
     if spoilt := sum(len(outcome.spoilt) for outcome in used):
-        notes.append(f"Dropped {_count(spoilt, 'second')} of digital silence.")
+        dropped(f"{counted(spoilt, 'second')} of digital silence")
     if silent := sum(outcome.samples // RATE - len(outcome.seconds) for outcome in used) - spoilt:
-        notes.append(f"Dropped {_count(silent, 'silent second')}.")
+        dropped(counted(silent, "silent second"))
     if absent := [subject for subject, there in zip(ids, present, strict=True) if not there]:
-        notes.append(f"Dropped {_count(len(absent), 'subject')} left with no rows: {', '.join(absent)}.")
+        dropped(f"{counted(len(absent), 'subject')} left with no rows", absent)
     return notes
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from gbvvc_jax import files
 from gbvvc_jax.corpus.types import Corpus, Manifest, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.terminal import say
+from gbvvc_jax.features.stored_notes import note_details, stored_notes
+from gbvvc_jax.support import files
+from gbvvc_jax.support.terminal import say
 
 FORMAT_VERSION = 1
 MARK = "gbvvc-store.json"  # written first: the folder is ours
@@ -22,6 +23,7 @@ COMPLETE = "corpus.json"  # written last: the arrays are whole
 LOCK = ".gbvvc-store.lock"
 CACHE = "cache"  # extraction's own; reading does not need it
 ARRAYS = ("features", "subject", "recording", "second")
+IN_MEMORY = ("values_as_given",)
 CHUNK_ROWS = 65_536
 
 
@@ -40,6 +42,7 @@ def read_store(path: Path) -> Corpus:
     try:
         arrays = {name: _open_array(path / name).read().result() for name in ARRAYS}
         fields = {**_with_tuples(saved["corpus"]), "feature_settings": saved["corpus"]["feature_settings"]}
+        fields["notes"] = stored_notes(fields["notes"], saved.get("note_details"))
         corpus = Corpus(subjects=Subjects(**fields.pop("subjects")), **fields, **arrays)
         if _checksum(corpus) != saved["checksum"]:  # a missing chunk reads as zeros
             raise ValueError("wrong checksum")
@@ -101,25 +104,16 @@ def write_store(path: Path, corpus: Corpus) -> None:
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Be the only writer of a store, which is made if `path` is missing or empty."""
-    import filelock
-
     if is_foreign(path):
         raise InputError(f"{path} is not a feature store and is not empty: choose another features.store")
-    lock = filelock.FileLock(files.private_folder(path) / LOCK, mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        say(f"Waiting for another process that is writing {path}")
-        lock.acquire()
-    try:
+    waiting = f"Waiting for another process that is writing {path}"
+    with files.lock(files.private_folder(path) / LOCK, when_taken=lambda: say(waiting)):
         if not is_store(path):
             files.write_json(path / MARK, {"format_version": FORMAT_VERSION})
         files.read_versioned_json(path / MARK, FORMAT_VERSION)
         for abandoned in path.glob(f".*{files.PARTIAL_SUFFIX}"):
             abandoned.unlink()
         yield
-    finally:
-        lock.release()
 
 
 def is_foreign(path: Path) -> bool:
@@ -142,11 +136,11 @@ def save(path: Path, corpus: Corpus) -> None:
         shutil.rmtree(path / name, ignore_errors=True)
         _write_array(path / name, getattr(corpus, name))
     saved = {"format_version": FORMAT_VERSION, "checksum": checksum, "corpus": _description(corpus)}
-    files.write_json(path / COMPLETE, saved)
+    files.write_json(path / COMPLETE, saved | {"note_details": note_details(corpus.notes)})
 
 
 def _open_array(path: Path, **options: Any) -> Any:
-    import tensorstore
+    import tensorstore  # it takes most of a second, and a finished run is shown without it
 
     spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{path.resolve()}/"}}
     return tensorstore.open({**spec, **options}).result()
@@ -168,8 +162,8 @@ def _write_array(path: Path, array: np.ndarray) -> None:
 
 def _description(corpus: Corpus) -> dict[str, Any]:
     """Everything but the arrays."""
-    fields = {name: value for name, value in vars(corpus).items() if name not in ARRAYS}
-    return {**fields, "subjects": dataclasses.asdict(corpus.subjects)}
+    fields = {name: value for name, value in vars(corpus).items() if name not in (*ARRAYS, *IN_MEMORY)}
+    return fields | {"subjects": dataclasses.asdict(corpus.subjects), "notes": [*map(str, corpus.notes)]}
 
 
 def _with_tuples(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """One subject's recordings to rows. Nothing here sees another subject's audio."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor
@@ -8,19 +7,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 from threading import Event
-from types import ModuleType
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
 
+from gbvvc_jax.audio import waveform
+from gbvvc_jax.audio.copies import MARK, Marker, Marks
+from gbvvc_jax.audio.inventory import Inventory, file_problem, header_problem, length
+from gbvvc_jax.audio.silence import digital_silence, spoilt_seconds
+from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features import audio
-from gbvvc_jax.features.audio import RATE, Samples
-from gbvvc_jax.features.copies import MARK, Marker, Marks
-from gbvvc_jax.features.inventory import Inventory, file_problem, header_problem, length
-from gbvvc_jax.features.silence import digital_silence, spoilt_seconds
+from gbvvc_jax.features.feature_set import feature_set
+from gbvvc_jax.fields.data import FeatureSettings
 
 Result = TypeVar("Result")
 
@@ -36,7 +36,7 @@ SHORT, SILENT, REPEATED, UNREADABLE = (
 
 
 @dataclass
-class Outcome:
+class Decoded:
     """What became of one recording."""
 
     samples: int = 0
@@ -59,27 +59,23 @@ class Outcome:
         return bool(self.problem) and not (skips_unreadable and self.dropped == UNREADABLE)
 
 
-def feature_set(name: str) -> ModuleType:
-    """A module with `NAMES` and `rows(blocks)`, and perhaps `rows_of_each(short recordings)`."""
-    return importlib.import_module(f"gbvvc_jax.features.{'descriptors' if name == 'paper' else name}")
-
-
 @dataclass
 class Extractor:
     inventory: Inventory
-    settings: Mapping[str, Any]
+    settings: FeatureSettings
     pool: Executor
     advance: Callable[[float], None]  # by seconds of audio
-    doomed: bool  # the corpus will be refused, so only look for further problems
+    only_checks: bool  # the corpus will be refused, so only look for further problems
     skips_unreadable: bool
+    shortest: int  # samples that a recording needs
     stop: Event = field(default_factory=Event)
 
-    def __call__(self, recordings: Sequence[Recording]) -> tuple[list[Outcome], Samples | None]:
+    def __call__(self, recordings: Sequence[Recording]) -> tuple[list[Decoded], Samples | None]:
         """An outcome per recording, and the subject's rows unless the corpus will be refused."""
         lengths = [length(recording, self.inventory) for recording in recordings]
         hold = sum(lengths) <= HELD_SECONDS
 
-        def listen(batch: list[int]) -> list[tuple[Outcome, list[Samples]]]:
+        def listen(batch: list[int]) -> list[tuple[Decoded, list[Samples]]]:
             marker = Marker()
             heard = [self._listen(recordings[number], hold, partial(marker.add, number)) for number in batch]
             for number, (outcome, _) in zip(batch, heard, strict=True):
@@ -91,29 +87,29 @@ class Extractor:
         distinct: dict[str, int] = {}
         for number, outcome in enumerate(outcomes):
             if outcome.is_refused(self.skips_unreadable):
-                self.doomed = True
+                self.only_checks = True
             elif not outcome.dropped and distinct.setdefault(outcome.digest, number) != number:
                 outcome.dropped = REPEATED
-        if self.doomed:
+        if self.only_checks:
             return outcomes, None
         mean, deviation = _level([outcomes[number].level for number in distinct.values()])
 
-        features = feature_set(self.settings["set"])
+        features = feature_set(self.settings.set)
 
         def z_scored(number: int) -> Iterator[Samples]:
             outcome, seconds = outcomes[number], 0
-            for block in self._watched(heard[number][1] or self._blocks(recordings[number], Outcome(), [])):
+            for block in self._watched(heard[number][1] or self._blocks(recordings[number], Decoded(), [])):
                 block -= np.float32(mean)  # in place: this is its last use
                 block *= np.float32(1 / deviation)
                 whole = block[: len(block) // RATE * RATE].reshape(-1, RATE)
-                is_kept = whole.std(1) >= SILENCE if self.settings["drop_silence"] else [True] * len(whole)
+                is_kept = whole.std(1) >= SILENCE if self.settings.drop_silence else [True] * len(whole)
                 outcome.seconds += compress(range(seconds, seconds + len(whole)), is_kept)
                 seconds += len(whole)
                 yield block
             outcome.seconds = sorted({*outcome.seconds} - {*outcome.spoilt})
 
         def describe(batch: list[int]) -> list[Samples]:
-            if len(batch) > 1 and hasattr(features, "rows_of_each"):
+            if len(batch) > 1 and features.rows_of_each:
                 each = features.rows_of_each([block for number in batch for block in z_scored(number)])
             else:
                 each = [features.rows(z_scored(number)) for number in batch]
@@ -122,7 +118,7 @@ class Extractor:
         rows = self._in_batches(
             describe, {number: outcomes[number].samples / RATE for number in distinct.values()}
         )
-        return outcomes, np.concatenate([np.empty((0, len(features.NAMES)), np.float32), *rows])
+        return outcomes, np.concatenate([np.empty((0, len(features.names)), np.float32), *rows])
 
     def _in_batches(
         self, work: Callable[[list[int]], list[Result]], seconds: Mapping[int, float]
@@ -133,12 +129,12 @@ class Extractor:
         for number, own in seconds.items():
             if not batches or own > room:
                 batches.append([])
-                room = audio.BLOCK / RATE
+                room = waveform.BLOCK / RATE
             batches[-1].append(number)
             room -= own
         return [result for results in self.pool.map(work, batches) for result in results]
 
-    def _blocks(self, recording: Recording, outcome: Outcome, levels: list[float]) -> Iterator[Samples]:
+    def _blocks(self, recording: Recording, outcome: Decoded, levels: list[float]) -> Iterator[Samples]:
         """`outcome` gets the losses, and `levels` two distinct values: resampling ripples a constant."""
 
         def pieces() -> Iterator[Samples]:
@@ -149,8 +145,8 @@ class Extractor:
             outcome.damaged = decoding.lost
 
         rate = self.inventory[recording.path].rate
-        decoding = audio.decode(recording, rate)
-        return audio.resample(pieces(), rate)
+        decoding = waveform.Decoding(recording, rate)
+        return waveform.resample(pieces(), rate)
 
     def _watched(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
         for block in blocks:
@@ -161,21 +157,18 @@ class Extractor:
 
     def _listen(
         self, recording: Recording, hold: bool, mark: Callable[[Samples, float], None]
-    ) -> tuple[Outcome, list[Samples]]:
+    ) -> tuple[Decoded, list[Samples]]:
         if problem := header_problem(recording, self.inventory):
             is_unreadable = bool(file_problem(self.inventory[recording.path]))
-            return Outcome(problem=problem, dropped=UNREADABLE * is_unreadable), []
-        outcome, digest = Outcome(), xxhash.xxh3_128()
+            return Decoded(problem=problem, dropped=UNREADABLE * is_unreadable), []
+        outcome, digest = Decoded(), xxhash.xxh3_128()
         held, parts = [], []
         levels: list[float] = []
         try:
             with np.errstate(all="ignore"):
                 for block in self._watched(self._blocks(recording, outcome, levels)):
                     sound, start = block, outcome.samples // RATE
-                    if (
-                        self.settings.get("drop_digital_silence")
-                        and (silent := digital_silence(block)) is not None
-                    ):
+                    if self.settings.drop_digital_silence and (silent := digital_silence(block)) is not None:
                         sound = block[~silent]
                         outcome.spoilt += (start + spoilt_seconds(silent)).tolist()
                     if len(sound):
@@ -187,14 +180,14 @@ class Extractor:
                     if hold:
                         held.append(block)
         except InputError as error:
-            return Outcome(problem=str(error), dropped=UNREADABLE), []
+            return Decoded(problem=str(error), dropped=UNREADABLE), []
         if not all(math.isfinite(part.squares) for part in parts):
-            return Outcome(problem="has samples that are not finite numbers", dropped=UNREADABLE), []
+            return Decoded(problem="has samples that are not finite numbers", dropped=UNREADABLE), []
         sounding, (outcome.mean, deviation) = sum(part.samples for part in parts), _level(parts)
         outcome.silence, outcome.squares = outcome.samples - sounding, sounding * deviation**2
         outcome.digest = digest.hexdigest()
         outcome.dropped = (
-            SHORT if outcome.samples < RATE else SILENT if len(levels) < 2 or not deviation else ""
+            SHORT if outcome.samples < self.shortest else SILENT if len(levels) < 2 or not deviation else ""
         )
         return outcome, held
 

@@ -1,1 +1,1 @@
-"""Every config field, with its default, its meaning and its check."""
+"""Every setting, with its type, its default, its meaning and its check."""

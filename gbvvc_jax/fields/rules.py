@@ -3,20 +3,37 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import field
+from typing import Any, NamedTuple, TypeVar
 
-NORM = "N"
+from gbvvc_jax.support.kinds import kind_names
+
+Value = TypeVar("Value", bool, int, float, str)
+
+NORM = "N"  # in a list of layers, a batch normalization
 
 
 class Rule(NamedTuple):
+    """A check of a value, and the words for what it expects."""
+
     expected: str
     holds: Callable[[Any], bool]
 
 
 class Field(NamedTuple):
+    """What is known of one setting. Its default also gives its type."""
+
     default: bool | int | float | str
     meaning: str
-    rule: Rule = Rule("", lambda _: True)
+    rule: Rule
+
+
+ANYTHING = Rule("", lambda _: True)
+
+
+def setting(default: Value, meaning: str, rule: Rule = ANYTHING) -> Value:
+    """Declare an attribute of a settings class, with its `meaning` for `--helpfull` and its check."""
+    return field(default=default, metadata={"field": Field(default, meaning, rule)})
 
 
 def at_least(low: float) -> Rule:
@@ -31,11 +48,17 @@ def one_of(*choices: str) -> Rule:
     return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
+def a_file_in(package: str) -> Rule:
+    """The name of a file in `gbvvc_jax.<package>`, so that a new kind needs no edit here."""
+    return one_of(*kind_names(package))
+
+
 def optional(rule: Rule) -> Rule:
     return Rule(f"empty, or {rule.expected}", lambda value: not value or rule.holds(value))
 
 
 def numbers(text: str) -> list[float]:
+    """Parse a comma-separated list of numbers."""
     return [float(part) for part in text.split(",")] if text else []
 
 
@@ -56,6 +79,7 @@ def _has_one_group(pattern: str) -> bool:
 
 POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
 SHARE = Rule("above 0 and below 1", lambda value: 0 < value < 1)
+FOLD_COUNT = Rule("0, or at least 2", lambda value: value == 0 or value >= 2)
 STEPS = between(1, 10**6)
 WEIGHTS = Rule("two or more different numbers from 0 to 1, such as 0.2,0.5,1", _are_weights)
 SEED = between(0, 2**31 - 1)

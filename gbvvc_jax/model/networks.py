@@ -16,6 +16,7 @@ from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.product import product
 
 Variables = dict[str, Any]  # Flax collections: `params`, and `batch_stats` where a stack normalizes
+STARTS = {"bias": 0, "scale": 1, "mean": 0, "var": 1, "codebook": 0, "sums": 0, "counts": 0}
 
 
 class Stack(nn.Module):
@@ -56,13 +57,21 @@ def _shapes(stack: Stack, inputs: int) -> Variables:
 
 
 def initial_variables(stack: Stack, inputs: int, random: np.random.Generator) -> Variables:
-    """Glorot-uniform kernels, zero biases and codes, and normalizations that start as the identity."""
+    """Draw a stack's first variables on the host, where Flax's `init` would have to be compiled.
+
+    Args:
+        stack: The network.
+        inputs: The width of its input.
+        random: The source of its Glorot-uniform kernels. All else starts at a value in `STARTS`.
+    """
 
     def initial(path: Any, leaf: jax.ShapeDtypeStruct) -> NDArray[np.float32]:
-        if path[-1].key == "kernel":
+        if (name := path[-1].key) == "kernel":
             limit = math.sqrt(6 / sum(leaf.shape))
             return random.uniform(-limit, limit, leaf.shape).astype(np.float32)
-        return np.full(leaf.shape, path[-1].key in ("scale", "var"), np.float32)
+        if name not in STARTS:
+            raise NotImplementedError(f"add the first value of the variable {name!r} to STARTS")
+        return np.full(leaf.shape, STARTS[name], np.float32)
 
     return jax.tree.map_with_path(initial, _shapes(stack, inputs))
 

@@ -6,7 +6,7 @@ Wasserstein-Procrustes is that of Grave, Joulin and Berthet (2019), with the set
 import numpy as np
 
 from gbvvc_jax.privacy.metrics import Floats
-from gbvvc_jax.privacy.threads import one_thread
+from gbvvc_jax.support.threads import one_blas_thread
 
 MOST_IN_RELAXATION = 1000  # rows
 FIRST_BATCH, FIRST_STEPS, EPOCHS = 8, 512, 6
@@ -18,7 +18,7 @@ def procrustes(protected: Floats, clear: Floats) -> Floats:
     return _orthogonal(protected.T @ clear)
 
 
-@one_thread()
+@one_blas_thread()
 def wasserstein_procrustes(protected: Floats, clear: Floats, seed: int = 0) -> Floats:
     """The same for rows of unit length that are not paired, and need not be equally many."""
     random = np.random.default_rng(seed)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gbvvc_jax.evaluation.types import Estimate
 from gbvvc_jax.privacy import metrics
-from gbvvc_jax.privacy.intervals import intervals, mean_interval
+from gbvvc_jax.privacy.intervals import Interval, intervals, mean_interval
 from gbvvc_jax.privacy.metrics import FEWEST_MATED, METRICS, Floats, Ints, Tally, tally
 from gbvvc_jax.privacy.trials import Block
+from gbvvc_jax.privacy.types import AttackerFigures, Histogram, SpeakerRisk, TrialFigures
 
 # An attacker wants errors low, and the rest high. Cllr is left out: it measures her calibration.
 STRONGEST = {"eer": min, "rocch_eer": min, "min_cllr": min, "d_sys": max, "top_1": max, "top_5": max}
@@ -17,10 +19,10 @@ LINKABLE_EER = 0.25  # a speaker at or below it is called linkable
 RESAMPLES = 500
 HISTOGRAM_BINS = 40
 
-PerSpeaker = dict[int, dict[str, float]]
+PerSpeaker = dict[int, SpeakerRisk]
 
 
-def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[Any, PerSpeaker]:
+def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[TrialFigures | None, PerSpeaker]:
     """The figures, or None for too few trials, and each speaker's own if speakers were enrolled."""
     enrolled = np.concatenate([np.repeat(block.enrolled, len(block.tested)) for block in blocks])
     tested = np.concatenate([np.tile(block.tested, len(block.enrolled)) for block in blocks])
@@ -48,27 +50,34 @@ def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[Any, Per
     for name, (trials, level) in tallies.items():
         if won := [metric for metric in METRICS if best.get(metric) == name]:
             spans |= intervals(trials, won, (level, *pairs), RESAMPLES)
-    spans |= {metric: np.minimum(spans[metric] or [], 0.5).tolist() for metric in ("eer", "rocch_eer")}
-
-    figures = {
-        **{metric: attackers[name][metric] for metric, name in best.items()},
-        "intervals": {metric: spans[metric] for metric in best},
-        "strongest": best,
-        "attackers": attackers,
-        "mated": int(mated.sum()),
-        "non_mated": int((~mated).sum()),
-        "histogram": _histogram(blocks, best["eer"], mated),
+    estimates = {
+        metric: estimate(attackers[name][metric], spans[metric], 0.5 if metric.endswith("eer") else 1)
+        for metric, name in best.items()
     }
+    rivals = np.concatenate([np.full(len(block.tested), len(block.enrolled)) for block in blocks])
+    figures = TrialFigures(
+        **estimates,
+        strongest=best,
+        attackers={name: AttackerFigures(**own) for name, own in attackers.items()},
+        mated=int(mated.sum()),
+        non_mated=int((~mated).sum()),
+        histogram=_histogram(blocks, best["eer"], mated),
+        chance={top: float(np.minimum(k / rivals, 1).mean()) for top, k in TOP.items() if against_speakers},
+    )
     if not against_speakers:
         return figures, {}
-    rivals = np.concatenate([np.full(len(block.tested), len(block.enrolled)) for block in blocks])
-    figures["chance"] = {top: float(np.minimum(k / rivals, 1).mean()) for top, k in TOP.items()}
-    own = _per_speaker(list(tallies.values()), enrolled, mated)
     tests = np.bincount(test_speaker)
     named = np.max([np.bincount(test_speaker, each["top_1"]) for each in hits.values()], axis=0)
-    for speaker, hers in own.items():
-        hers |= {"top_1": float(named[speaker] / tests[speaker]), "tests": int(tests[speaker])}
-    return figures, own
+    return figures, {
+        speaker: SpeakerRisk(int(tests[speaker]), eer, linkability, float(named[speaker] / tests[speaker]))
+        for speaker, (eer, linkability) in _per_speaker(list(tallies.values()), enrolled, mated).items()
+    }
+
+
+def estimate(value: float, interval: Interval, most: float = 1) -> Estimate:
+    """Join a figure and its `interval`, which is cut off at `most`."""
+    assert interval, "two speakers give an interval, and one gives no trials"
+    return Estimate(value, min(interval[0], most), min(interval[1], most))
 
 
 def _mated(block: Block) -> Any:
@@ -96,7 +105,9 @@ def _hits(blocks: Sequence[Block], attacker: str, k: int) -> Floats:
     )
 
 
-def _per_speaker(tallies: Sequence[tuple[Tally, Ints]], enrolled: Ints, mated: Any) -> PerSpeaker:
+def _per_speaker(
+    tallies: Sequence[tuple[Tally, Ints]], enrolled: Ints, mated: Any
+) -> dict[int, tuple[float, float]]:
     """Her worst case among the attackers: the EER of her enrolment, and her mated trials' linkability."""
     order = np.argsort(enrolled, kind="stable")
     speakers, starts = np.unique(enrolled[order], return_index=True)
@@ -107,14 +118,12 @@ def _per_speaker(tallies: Sequence[tuple[Tally, Ints]], enrolled: Ints, mated: A
     own = {}
     for speaker, rows in zip(speakers.tolist(), np.split(order, starts[1:]), strict=True):
         rates = [float(metrics.eer(tally(level[rows], mated[rows])[0])) for _, level in tallies]
-        own[speaker] = {
-            "eer": min(*rates, 1 - max(rates)),
-            "linkability": max(float(each[rows[mated[rows]]].mean()) for each in local),
-        }
+        linkability = max(float(each[rows[mated[rows]]].mean()) for each in local)
+        own[speaker] = min(*rates, 1 - max(rates)), linkability
     return own
 
 
-def _histogram(blocks: Sequence[Block], attacker: str, mated: Any) -> dict[str, list[float]]:
+def _histogram(blocks: Sequence[Block], attacker: str, mated: Any) -> Histogram:
     """Shares of trials by score, in deviations from their block's median. The outer bins take the tails."""
 
     def standardized(own: Floats) -> Floats:
@@ -126,5 +135,5 @@ def _histogram(blocks: Sequence[Block], attacker: str, mated: Any) -> dict[str, 
     low, high = np.min(ends), np.max(ends)
     edges = np.histogram_bin_edges([low, high], HISTOGRAM_BINS)
     counts = (np.histogram(scores[kind].clip(low, high), edges)[0] for kind in (mated, ~mated))
-    shares = dict(zip(("mated", "non_mated"), (count / count.sum() for count in counts), strict=True))
-    return {name: values.round(5).tolist() for name, values in {"edges": edges, **shares}.items()}
+    shares = (count / count.sum() for count in counts)
+    return Histogram(*(tuple(values.round(5).tolist()) for values in (edges, *shares)))

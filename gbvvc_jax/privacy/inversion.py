@@ -1,19 +1,19 @@
 """Inversion: an attacker who holds clear and protected embeddings of some speakers undoes those of others."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.alignment import procrustes, wasserstein_procrustes
 from gbvvc_jax.privacy.backends import cosine, front_ends, means_by, principal_axes, unit_length
-from gbvvc_jax.privacy.figures import summarize
+from gbvvc_jax.privacy.figures import estimate, summarize
 from gbvvc_jax.privacy.intervals import mean_interval
 from gbvvc_jax.privacy.metrics import Floats, Ints
-from gbvvc_jax.privacy.threads import one_thread
-from gbvvc_jax.privacy.trials import Block, Embeddings, deal, halves, spread
+from gbvvc_jax.privacy.trials import Block, Embeddings, divide_speakers, halves, spread
+from gbvvc_jax.privacy.types import Inversion, InversionAttack, NotMeasured
 from gbvvc_jax.privacy.verification import number_labels
+from gbvvc_jax.support.threads import one_blas_thread
 
 DIMENSIONS = 70
 MOST_RECORDINGS = 1000  # of one group, for the attacker and for her test each
@@ -21,8 +21,8 @@ MOST_RECORDINGS = 1000  # of one group, for the attacker and for her test each
 Spaces = tuple[Floats, Floats]  # clear and inverted embeddings [recordings, dimensions]
 
 
-@one_thread()
-def audit_inversion(clear: Embeddings, protected: Embeddings) -> dict[str, Any]:
+@one_blas_thread()
+def audit_inversion(clear: Embeddings, protected: Embeddings) -> Inversion | NotMeasured:
     """Each attack's `acc` and `eer` on whole recordings, which must have the same names in both sets.
 
     Half of a group's speakers are the attacker's and half are tested, then the other way round.
@@ -41,29 +41,17 @@ def audit_inversion(clear: Embeddings, protected: Embeddings) -> dict[str, Any]:
         tested.append(speaker)
         chance.append(np.bincount(speaker)[speaker] / len(speaker))
         for attack, spaces in _attacks(clear.values, protected.values, held, test):
-            hits.setdefault(attack, []).append(_nearest_is_hers(*spaces, speaker))
+            hits.setdefault(attack, []).append(_nearest_is_right(*spaces, speaker))
             blocks.setdefault(attack, []).extend(_verification(*spaces, speaker, half))
     if not tested:
-        return {"reason": "too few speakers: inversion needs four of one group", "attacks": {}}
+        return NotMeasured("too few speakers: inversion needs four of one group")
     speaker, attacks = np.concatenate(tested), {}
     for attack in hits:
         named = np.concatenate(hits[attack])
         figures = summarize(blocks[attack], against_speakers=False)[0] if blocks[attack] else None
-        attacks[attack] = {
-            "acc": float(named.mean()),
-            "eer": figures and figures["eer"],
-            "intervals": {
-                "acc": mean_interval(named, speaker),
-                "eer": figures and figures["intervals"]["eer"],
-            },
-        }
-    return {
-        "reason": None,
-        "speakers": len(np.unique(speaker)),
-        "recordings": len(speaker),
-        "chance_acc": float(np.concatenate(chance).mean()),
-        "attacks": attacks,
-    }
+        accuracy = estimate(float(named.mean()), mean_interval(named, speaker))
+        attacks[attack] = InversionAttack(accuracy, figures.eer if figures else None)
+    return Inversion(len(np.unique(speaker)), len(speaker), float(np.concatenate(chance).mean()), attacks)
 
 
 def _recordings(rows: Embeddings) -> Embeddings:
@@ -76,7 +64,9 @@ def _splits(rows: Embeddings) -> Iterator[tuple[Ints, Ints]]:
     for group in np.unique(rows.group):
         speakers = np.unique(rows.speaker[rows.group == group])
         if len(speakers) >= 4:
-            parts = (part[: MOST_RECORDINGS // 4] for part in deal(speakers, np.zeros_like(speakers), 2))
+            parts = (
+                part[: MOST_RECORDINGS // 4] for part in divide_speakers(speakers, np.zeros_like(speakers), 2)
+            )
             sides = (np.flatnonzero(np.isin(rows.speaker, part)) for part in parts)
             one, other = (own[spread(rows.speaker[own], own, MOST_RECORDINGS)] for own in sides)
             yield from ((one, other), (other, one))
@@ -105,7 +95,7 @@ def _reducer(rows: Floats, width: int) -> Callable[[Floats], Floats]:
     return lambda x: unit_length((x - mean) @ np.pad(axes, ((0, 0), (0, width - axes.shape[1]))))
 
 
-def _nearest_is_hers(clear: Floats, inverted: Floats, speaker: Ints) -> Floats:
+def _nearest_is_right(clear: Floats, inverted: Floats, speaker: Ints) -> Floats:
     """For each clear recording, whether the nearest inverted one has its speaker. Ties share the credit."""
     scores = (clear @ inverted.T).round(10)
     nearest = scores == scores.max(1, keepdims=True)

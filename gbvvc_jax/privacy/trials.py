@@ -8,9 +8,6 @@ import numpy as np
 from gbvvc_jax.privacy.backends import ATTACKERS, cosine, fit_discriminant, front_ends, means_by
 from gbvvc_jax.privacy.metrics import Floats, Ints
 
-# What is tested, and against what.
-AGAINST_SPEAKERS = ("second_to_speaker", "recording_to_speaker", "speaker_to_speaker")
-KINDS = (*AGAINST_SPEAKERS, "second_to_second", "recording_to_recording")
 PANEL = 10, 100  # bounds on the most speakers who are all compared with each other
 TESTS_EACH = 16  # panels shrink to leave each speaker as many
 MOST_TRAINING_ROWS = 20_000
@@ -66,8 +63,8 @@ def halves(speaker: Ints, recording: Ints) -> Ints:
     return half
 
 
-def deal(speakers: Ints, groups: Ints, parts: int) -> list[Ints]:
-    """Speakers dealt to parts, group by group. Two stay together, since one alone has no non-mated trial."""
+def divide_speakers(speakers: Ints, groups: Ints, parts: int) -> list[Ints]:
+    """Divide speakers into parts, group by group. Pairs stay together, since one alone gives no trials."""
     place = places(groups, np.random.default_rng(0).random(len(speakers)))
     pair = np.minimum(place, np.bincount(groups)[groups] - 2).clip(0) // 2
     part = np.unique(groups * len(speakers) + pair, return_inverse=True)[1] % parts

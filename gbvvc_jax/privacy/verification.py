@@ -1,6 +1,7 @@
 """The audit: how well the strongest attacker tells whether two recordings are of one speaker."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,18 +9,19 @@ import numpy as np
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy.figures import LINKABLE_EER, summarize
 from gbvvc_jax.privacy.metrics import FEWEST_MATED
-from gbvvc_jax.privacy.threads import one_thread
-from gbvvc_jax.privacy.trials import KINDS, Block, Embeddings, deal, score_trials
+from gbvvc_jax.privacy.trials import Block, Embeddings, divide_speakers, score_trials
+from gbvvc_jax.privacy.types import KINDS, RECORDING, ROW, NotMeasured, SpeakerRisk, Verification
+from gbvvc_jax.support.threads import one_blas_thread
 
 TRIALS = 200_000  # of each kind, about; larger sets are sampled
 FEWEST_SPEAKERS = 4
 
 
 class Audit(NamedTuple):
-    """`eer`, `d_sys`, `min_cllr` and `eer_recording` head the figures. With a `reason` they are None."""
+    """The figures of one set of embeddings, which name nobody, and each speaker's own."""
 
-    figures: dict[str, Any]  # fit for JSON, and naming nobody
-    speakers: dict[Any, dict[str, float]]  # each speaker's own figures
+    figures: Verification | NotMeasured
+    speakers: dict[Any, SpeakerRisk]
 
 
 class Fold(NamedTuple):
@@ -49,7 +51,7 @@ def audit_embeddings(
     return Audit(audit.figures, {names[speaker]: own for speaker, own in audit.speakers.items()})
 
 
-@one_thread()
+@one_blas_thread()
 def audit_folds(
     folds: Iterable[Fold], speakers: int, kinds: Sequence[str] = KINDS, trials: int = TRIALS
 ) -> Audit:
@@ -58,35 +60,23 @@ def audit_folds(
     for fold in folds:
         for kind, block in score_trials(*fold, kinds, trials / speakers):
             blocks[kind].append(block)
-    tested = [speaker for block in blocks[KINDS[0]] for speaker in block.tested.tolist()]
+    tested = [speaker for block in blocks[ROW] for speaker in block.tested.tolist()]
     if len(set(tested)) < FEWEST_SPEAKERS or len(tested) < FEWEST_MATED:
-        return no_audit(
-            f"too few trials: {len(tested)} mated ones of {len(set(tested))} speakers, where "
-            f"{FEWEST_MATED} of {FEWEST_SPEAKERS} are the least. A speaker counts if she has two recordings, "
-            "and another such speaker of her group is held out with her"
+        reason = (
+            f"too few trials: {len(tested)} same-speaker ones of {len(set(tested))} speakers, where "
+            f"{FEWEST_MATED} of {FEWEST_SPEAKERS} are the least. A speaker counts who has two recordings, "
+            "and is held out together with another such speaker of the same group"
         )
-    details, own = {}, {}
+        return Audit(NotMeasured(reason), {})
+    details, risks = {}, {}
     for kind in kinds:
-        details[kind], own[kind] = summarize(blocks.pop(kind), kind.endswith("speaker"))
-    seconds, recordings = details[KINDS[0]], details[KINDS[1]]
-    each = {
-        speaker: figures | {f"{name}_recording": v for name, v in own[KINDS[1]].get(speaker, {}).items()}
-        for speaker, figures in own[KINDS[0]].items()
+        details[kind], risks[kind] = summarize(blocks.pop(kind), kind.endswith("speaker"))
+    each = risks[ROW] | {
+        speaker: replace(risks[ROW][speaker], eer_recording=own.eer, linkability_recording=own.linkability)
+        for speaker, own in risks[RECORDING].items()
     }
-    figures = {
-        **{name: seconds[name] for name in ("eer", "d_sys", "min_cllr")},
-        "eer_recording": recordings and recordings["eer"],
-        "reason": None,
-        "speakers": len(each),
-        "untested_speakers": speakers - len(each),
-        "linkable_speakers": sum(figures["eer"] <= LINKABLE_EER for figures in each.values()),
-        "trials": details,
-    }
-    return Audit(figures, each)
-
-
-def no_audit(reason: str) -> Audit:
-    return Audit(dict.fromkeys(("eer", "d_sys", "min_cllr", "eer_recording")) | {"reason": reason}, {})
+    linkable = sum(own.eer <= LINKABLE_EER for own in each.values())
+    return Audit(Verification(len(each), speakers - len(each), linkable, details), each)
 
 
 def number_labels(sets: Sequence[Embeddings]) -> tuple[list[Any], list[Embeddings]]:
@@ -131,7 +121,7 @@ def _cross_fitted(test: Embeddings, enrolment: Embeddings, training: Embeddings)
         return
     # More parts leave more speakers to learn from, and fewer to compare.
     parts = np.clip(len(speakers) // (8 * len(np.unique(test.group))), 2, 5)
-    for part in deal(speakers, test.group[first], parts):
+    for part in divide_speakers(speakers, test.group[first], parts):
         ours = [rows.take(np.isin(rows.speaker, part)) for rows in (test, enrolment)]
         others = training.take(~np.isin(training.speaker, part))
         if all(len(rows.values) for rows in (*ours, others)):

@@ -1,1 +1,1 @@
-"""Figures to files and terminal tables."""
+"""From typed figures and findings to what people read: text, tables, plots and pages."""

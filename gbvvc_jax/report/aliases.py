@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gbvvc_jax import files
 from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.support import files
 
 
 def aliases(corpus: Corpus) -> list[str]:  # [subjects]
-    """`alias-01`, ... in an order that only someone who holds all of the features can work out.
+    """Name the subjects `alias-01`, ... in an order that takes all of the features to work out.
 
     List and draw subjects in the order of their aliases: the order of their IDs would give them away.
     """
@@ -22,4 +22,5 @@ def aliases(corpus: Corpus) -> list[str]:  # [subjects]
 
 
 def write_key(path: Path, ids: Sequence[str], names: Sequence[str]) -> None:
+    """Write the private table that leads from each of the `names` back to its subject's ID."""
     files.write_csv(path, ("alias", "subject"), sorted(zip(names, ids, strict=True)))

@@ -1,31 +1,42 @@
-"""What `gbvvc assess` prints and writes."""
+"""What `gbvvc assess` prints, and its page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
+from gbvvc_jax.anonymize.assessment import (
+    CLEAR,
+    AssessedSpeaker,
+    AssessmentResults,
+    Attacks,
+    Condition,
+    Survival,
+)
+from gbvvc_jax.privacy.findings import Recognition
+from gbvvc_jax.privacy.types import NotMeasured
 from gbvvc_jax.report import privacy
-from gbvvc_jax.report.blocks import Block, Cell, Finding, Number, Plot, Section, Table, Text, as_text
+from gbvvc_jax.report.blocks import POINTS, Answer, Block, Cell, Number, Plot, Section, Table, Text
+from gbvvc_jax.report.comparison import pairing_notes
 from gbvvc_jax.report.page import write_page
-from gbvvc_jax.report.privacy_audit import AuditFiles, own_files, write_figures
 
-Figures = Mapping[str, Any]
-
-REAL_ATTACKER = 0.05  # her EER on the clear audio, at most
 ATTACKERS = {
-    "clear": "Clear audio",
+    CLEAR: "Clear audio",
     "ignorant": "Ignorant",
     "lazy_informed": "Lazy-informed",
     "semi_informed": "Semi-informed",
     "informed": "Informed",
 }
+SURVIVAL = {
+    Survival.PROBABLY: "Probably.",
+    Survival.LESS_WELL: "Probably, but less well.",
+    Survival.NO_EVIDENCE: "No evidence that it can: chance alone could give the anonymized audio's result.",
+}
 HOW_TO_READ = (
-    "An attacker enrols a speaker on half of her recordings, and decides whether a clip of up to 16 s from "
-    "the other half is hers, or all of that half pooled. An equal error rate (EER) of 50% is guessing. The "
-    "ignorant attacker enrols on clear speech. The lazy-informed one anonymizes it first. The semi-informed "
-    "one also trains her verifier on other speakers' anonymized speech, and the informed one knows each "
-    "clip's target. Each figure is that of the verifier that does best on it; the 95% intervals resample "
-    "speakers."
+    "An attacker knows half of a speaker's recordings, and decides whether a clip of up to 16 s from the "
+    "other half is that speaker's, or all of that half pooled. An equal error rate (EER) of 50% is "
+    "guessing. The ignorant attacker knows the speaker's clear speech. The lazy-informed one anonymizes it "
+    "first. The semi-informed one also trains its verifier on other speakers' anonymized speech, and the "
+    "informed one knows each clip's target voice. Each figure is that of the verifier that does best on "
+    "it, and the 95% intervals resample speakers."
 )
 NO_GUARANTEE = (
     "These attackers give a lower bound on the risk: a verifier trained on thousands of speakers may do "
@@ -33,194 +44,181 @@ NO_GUARANTEE = (
 )
 
 
-class Assessment(NamedTuple):
-    figures: dict[str, Any]  # NAME.json, which names nobody
-    speakers: list[dict[str, Any]]  # a line per subject, the most linkable first
-
-    def __str__(self) -> str:
-        parts = [f"{each.question}\n{each.answer}" for each in _findings(self.figures)]
-        if not self.figures["privacy"]["reason"]:
-            parts.append(as_text(_attackers(self.figures["privacy"])).rstrip())
-        return "\n\n".join([*parts, NO_GUARANTEE])
+def assessment_text(results: AssessmentResults) -> str:
+    """Give the answers and the attackers' figures, for a terminal."""
+    parts = [str(answer) for answer in _answers(results)]
+    if isinstance(results.attacks, Attacks):
+        parts.append(str(_attackers(results.attacks, results.within)))
+    return "\n\n".join([*parts, NO_GUARANTEE])
 
 
-def assessment_files(workdir: Path, name: str) -> AuditFiles:
-    return own_files(workdir / f"{name}.assessment.json", "assessed", "--workdir")
+def condition_notes(condition: Condition | None, of_rows: bool = True) -> list[str]:
+    """Say how the two studies of the condition differ. Their rows always do, which `of_rows` mentions."""
+    return pairing_notes(condition.pairing, condition.overview, of_rows) if condition else []
 
 
-def write_assessment(assessment: Assessment, paths: AuditFiles) -> None:
-    figures, speakers = assessment
-    write_figures(figures, speakers, paths)
-    sections = [Section("Findings", [*_findings(figures), Text(NO_GUARANTEE, warning=True)])]
-    if not (attacks := figures["privacy"])["reason"]:
-        inversion = [
-            block
-            for name, own in attacks["inversion"].items()
-            for block in (
-                Text(f"On the {name} verifier's embeddings."),
-                *privacy.inversion_blocks(own, name)[-1:],
-            )
+def write_assessment_page(path: Path, results: AssessmentResults) -> None:
+    """Write the assessment's page to `path`. It names nobody."""
+    sections = [Section("Findings", [*_answers(results), Text(NO_GUARANTEE, warning=True)])]
+    if isinstance(attacks := results.attacks, Attacks):
+        inversions = [
+            privacy.inversion_table(own, f"{name}_inversion", f"On the {name} verifier's embeddings. ")
+            for name, own in attacks.inversion.items()
         ]
         sections += [
-            Section("Attackers", _attack_blocks(attacks)),
-            Section("Inversion", [Text(privacy.HOW_INVERTED), *inversion]),
+            Section("Attackers", _attack_blocks(attacks, results.within)),
+            Section("Inversion", [Text(privacy.HOW_INVERTED), *inversions]),
             Section("Target voices", _target_blocks(attacks)),
         ]
-    settings = [[name, str(value)] for name, value in figures["assessed"].items()]
+    settings = [[name, str(value)] for name, value in results.settings.items()]
     sections += [
-        Section("Speakers", _speaker_blocks(speakers)),
+        Section("Speakers", _speaker_blocks(results.speakers)),
         Section("Settings", [Table("settings", "How the audio was made", ("Field", "Value"), settings)]),
     ]
-    write_page(paths.page, "Anonymization: what is hidden, and what is kept", sections)
+    write_page(path, "Anonymization: what is hidden, and what is kept", sections)
 
 
-def _findings(figures: Figures) -> list[Finding]:
-    return [
-        _hidden(figures["privacy"]),
-        _words(figures["words"], figures["pitch"]),
-        _condition(figures["condition"]),
+def _answers(results: AssessmentResults) -> list[Answer]:
+    return [_hidden(results.attacks), _words(results), _condition(results.condition)]
+
+
+def _hidden(attacks: Attacks | NotMeasured) -> Answer:
+    question = "Can speakers still be recognized?"
+    if isinstance(attacks, NotMeasured):
+        return privacy.recognition_answer(question, Recognition.NOT_MEASURED, privacy.why_not(attacks))
+    reasons = [
+        f"The strongest attacker ({ATTACKERS[attacks.strongest].lower()}) errs on "
+        f"{Number.of(attacks.attackers[attacks.strongest].eer, '.1%')} of clips, where 50% is guessing. On "
+        f"the clear audio it errs on {attacks.attackers[CLEAR].eer.value:.1%}."
     ]
+    if attacks.pooled:
+        reasons.append(
+            f"Pooling the clips that share an alias, it errs on {Number.of(attacks.pooled, '.1%')}."
+        )
+    if attacks.is_weak:
+        reasons.append("It is weak even on the clear audio, so the risk is higher than this shows.")
+    return privacy.recognition_answer(question, attacks.recognition, " ".join([*reasons, *attacks.notes]))
 
 
-def _hidden(attacks: Figures) -> Finding:
-    question = "Can a speaker still be recognized?"
-    if attacks["reason"]:
-        return Finding(question, f"Not measured, so assume that she can: {attacks['reason']}.", "warning")
-    clear, *others = attacks["attackers"].values()
-    eer = attacks["attackers"][attacks["strongest"]]["eer"]
-    pooled = min(filter(None, (own["eer_pooled"] for own in others)), key=lambda e: e["value"], default=None)
-    errors = [(own["value"], own["low"], own["high"]) for own in (eer, pooled) if own]
-    verdict = privacy.verdict(errors, [tuple(own["d_sys"].values()) for own in others])
-    answer = (
-        f"The strongest attacker ({ATTACKERS[attacks['strongest']].lower()}) errs on "
-        f"{Number.of(eer, '.1%')} of clips, where 50% is guessing. On the clear audio she errs on "
-        f"{clear['eer']['value']:.1%}."
+def _words(results: AssessmentResults) -> Answer:
+    question, words, pitch = "Are words and melody kept?", results.words, results.pitch
+    melody = (
+        f"Pitch correlates at {pitch.correlation:.2f}, or {pitch.voiced_correlation:.2f} where it is voiced."
     )
-    if pooled:
-        answer += f" Pooling the clips that share an alias, she errs on {Number.of(pooled, '.1%')}."
-    weak = ["She is weak even on the clear audio, so the risk is higher than this shows."]
-    if doubts := weak * (clear["eer"]["value"] > REAL_ATTACKER) + attacks["notes"]:
-        verdict = verdict if verdict.startswith("Yes") else "It cannot be ruled out."
-        answer = " ".join([answer, *doubts])
-    return Finding(question, f"{verdict} {answer}", "good" if verdict.startswith("Hardly") else "warning")
+    if not words:
+        return Answer(question, "The words were not measured.", melody)
+    ends = words.rise_interval or (None, None)
+    if words.clear is None:
+        verdict = f"{Number(words.rise, '.1%', *ends)} of the words change."
+        source = f"The corpus has no text, so the reference is what {words.whisper} makes of the clear audio"
+    else:
+        verdict = f"The word error rate goes from {words.clear:.1%} to {words.anonymized:.1%}."
+        source = f"That is a change of {Number(words.rise, POINTS, *ends)}, as {words.whisper} transcribes it"
+    return Answer(
+        question,
+        verdict,
+        f"{source}: {words.words:,} words of {words.recordings:,} recordings. The language was taken to be "
+        f"“{words.language}” (assess.language). {melody}",
+    )
 
 
-def _words(words: Figures | None, pitch: Figures) -> Finding:
-    answer = "The words were not measured."
-    if words and words["clear"] is None:
-        answer = (
-            f"The corpus has no text. Of the words that {words['whisper']} hears in the clear audio, "
-            f"{Number.of(words['rise'], '.1%')} change, on {words['recordings']:,} recordings."
-        )
-    elif words:
-        answer = (
-            f"The word error rate of {words['whisper']} goes from {words['clear']:.1%} to "
-            f"{words['anonymized']:.1%}, a change of {Number.of(words['rise'], '+.1%')}, "
-            f"on {words['words']:,} words of {words['recordings']:,} recordings."
-        )
-    if words:
-        answer += f" The language was taken to be “{words['language']}” (assess.language)."
-    answer += " Pitch correlates at {correlation:.2f}, or {voiced_correlation:.2f} if voiced.".format(**pitch)
-    return Finding("Are words and melody kept?", answer)
-
-
-def _condition(condition: Figures | None) -> Finding:
+def _condition(condition: Condition | None) -> Answer:
     question = "Can the condition still be studied?"
     if not condition:
-        return Finding(
-            question, "Not measured. It needs a corpus that can be trained on, and assess.condition."
+        return Answer(
+            question, "Not measured.", "It needs a corpus that can be trained on, and assess.condition."
         )
-    (auc, uar), (auc_after, uar_after) = (
-        (Number.of(condition[name]["auc"]), Number.of(condition[name]["balanced_accuracy"], ".1%"))
-        for name in ("clear", "anonymized")
+    runs = condition.clear, condition.anonymized
+    before, after = (Number.of(run.balanced_accuracy, ".1%").point for run in runs)
+    reasons = [
+        f"The detector's AUC goes from {' to '.join(str(Number.of(run.auc)) for run in runs)}, a change of "
+        f"{Number.of(condition.change, '+.3f')}. Its balanced accuracy, or unweighted average recall, goes "
+        f"from {before} to {after}.",
+        *(f"Note: {note}." for note in condition_notes(condition, of_rows=False)),
+    ]
+    is_lost = condition.survival is Survival.NO_EVIDENCE
+    return Answer(
+        question, SURVIVAL[condition.survival], " ".join(reasons), "warning" if is_lost else "neutral"
     )
-    change = Number.of((condition["change"] or {}).get("auc"), "+.3f")
-    if auc_after.low is None or auc_after.low <= 0.5:
-        verdict = "Not shown."
-    else:
-        verdict = "Probably, but less well." if change.high is not None and change.high < 0 else "Probably."
-    answer = (
-        f"{verdict} DAM's AUC goes from {auc} to {auc_after}, a change of {change}. Its unweighted average "
-        f"recall goes from {uar.point} to {uar_after.point}."
-    )
-    notes = [f" Note: {note}." for note in condition["notes"] if "other features" not in note]
-    return Finding(question, answer + "".join(notes), "warning" if verdict == "Not shown." else "neutral")
 
 
-def _attackers(attacks: Figures) -> Table:
-    styles = {"eer": ".1%", "eer_pooled": ".1%", "d_sys": ".2f"}
+def _attackers(attacks: Attacks, within: str | None) -> Table:
     rows: list[list[Cell]] = [
         [
             ATTACKERS[name],
-            *(Number.of(own[figure], style) for figure, style in styles.items()),
-            own["verifier"],
+            Number.of(own.eer, ".1%"),
+            Number.of(own.eer_pooled, ".1%"),
+            Number.of(own.d_sys, ".2f"),
+            own.verifier,
         ]
-        for name, own in attacks["attackers"].items()
+        for name, own in attacks.attackers.items()
     ]
-    within = f", compared within one {attacks['within']}" if attacks["within"] else ""
-    header = ("Attacker", "EER, a clip", "EER, pooled", "Linkability", "Verifier")
-    return Table("attackers", f"{attacks['speakers']:,} speakers{within}", header, rows)
+    compared = f", compared within one {within}" if within else ""
+    caption = f"Equal error rates (EER) on {attacks.speakers:,} speakers{compared}"
+    return Table(
+        "attackers", caption, ("Attacker", "EER, a clip", "EER, pooled", "Linkability", "Verifier"), rows
+    )
 
 
-def _attack_blocks(attacks: Figures) -> list[Block]:
-    shown = {
-        ATTACKERS[name]: {**attacks["attackers"][name], "eer": attacks["attackers"][name]["eer"]["value"]}
-        for name in ("clear", attacks["strongest"])
-    }
+def _attack_blocks(attacks: Attacks, within: str | None) -> list[Block]:
+    panels = [
+        privacy.scores_panel(name, ATTACKERS[name], own.eer.value, own.histogram)
+        for name, own in attacks.attackers.items()
+        if name in (CLEAR, attacks.strongest)
+    ]
     verifiers: list[list[Cell]] = [
         [
             ATTACKERS[attacker],
             name,
-            Number(own["eer"], ".1%"),
-            Number(own["eer_pooled"], ".1%"),
-            Number(own["d_sys"], ".2f"),
+            Number(own.eer, ".1%"),
+            Number(own.eer_pooled, ".1%"),
+            Number(own.d_sys, ".2f"),
         ]
-        for attacker, figures in attacks["attackers"].items()
-        for name, own in figures["verifiers"].items()
+        for attacker, figures in attacks.attackers.items()
+        for name, own in figures.verifiers.items()
     ]
     header = ("Attacker", "Verifier", "EER, a clip", "EER, pooled", "Linkability")
-    caption = "Scores of clips against enrolled speakers. The less the curves overlap, the more is revealed."
+    caption = "Scores of clips against known speakers. The less the curves overlap, the more is revealed."
     return [
         Text(HOW_TO_READ),
-        _attackers(attacks),
-        Plot("scores", caption, lambda figure: privacy.draw_scores(figure, shown), (9.0, 2.6)),
+        _attackers(attacks, within),
+        Plot("scores", caption, panels),
         Table("verifiers", "Every attacker with every verifier", header, verifiers, folded=True),
     ]
 
 
-def _target_blocks(attacks: Figures) -> list[Block]:
+def _target_blocks(attacks: Attacks) -> list[Block]:
     rows: list[list[Cell]] = [
-        [
-            name,
-            own["clips"],
-            Number(own["eer"], ".1%"),
-            Number(own["d_sys"], ".2f"),
-            Number(own["wer"], ".1%"),
-        ]
-        for name, own in attacks["by_target"].items()
+        [name, own.clips, Number(own.eer, ".1%"), Number(own.d_sys, ".2f"), Number(own.wer, ".1%")]
+        for name, own in attacks.by_target.items()
     ]
+    header = ("Target", "Clips", "EER", "Linkability", "Word error rate")
     return [
         Text(
-            f"EER from the chosen targets alone: {Number(attacks['targets_eer'], '.1%')}. "
+            f"EER from the chosen targets alone: {Number(attacks.targets_eer, '.1%')}. "
             "Well below 50%, the choice itself gives speakers away."
         ),
-        Table(
-            "targets", "The semi-informed attacker", ("Target", "Clips", "EER", "Linkability", "WER"), rows
-        ),
+        Table("targets", "The semi-informed attacker", header, rows),
     ]
 
 
-def _speaker_blocks(speakers: Sequence[Figures]) -> list[Block]:
+def _speaker_blocks(speakers: Sequence[AssessedSpeaker]) -> list[Block]:
     rows: list[list[Cell]] = [
-        [line["alias"], Number(line["eer"], ".1%"), Number(line["linkability"], ".2f")]
-        + [Number(line[name], ".0%") for name in ("wer_clear", "wer_anonymized")]
-        for line in speakers
+        [
+            own.alias,
+            Number(own.eer, ".1%"),
+            Number(own.linkability, ".2f"),
+            Number(own.wer_clear, ".0%"),
+            Number(own.wer_anonymized, ".0%"),
+        ]
+        for own in speakers
     ]
-    header = ("Speaker", "EER", "Linkability", "WER, clear", "WER, anonymized")
+    header = ("Speaker", "EER", "Linkability", "Word errors, clear", "Word errors, anonymized")
     return [
         Text(
-            "Each speaker's figures are her worst among all attackers and verifiers, so with few clips many "
-            "look linkable by chance. Her WER rests on the few recordings of hers that were transcribed."
+            "Each speaker's figures are their worst among all attackers and verifiers, so with few clips "
+            "many look linkable by chance. Their word errors rest on the few recordings that were "
+            "transcribed."
         ),
         Table("speakers", "From the most linkable to the least", header, rows, folded=len(rows) > 20),
     ]

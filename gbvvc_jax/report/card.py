@@ -1,19 +1,17 @@
 """The model card. It names no subject and no path."""
 
 import textwrap
-from collections.abc import Mapping
-from typing import Any
 
-from gbvvc_jax import __version__, files
+from gbvvc_jax import __version__
 from gbvvc_jax.model.trained import Model
-from gbvvc_jax.model_files import load_model
+from gbvvc_jax.report.names import named
 from gbvvc_jax.report.summary import summary
-from gbvvc_jax.workdir import Workdir
+from gbvvc_jax.storage.results import RunResults
 
 CARD = """\
 # Model card
 
-A domain-adversarial detector (DAM) from gbvvc-jax {version}, trained on all subjects of {corpus}.
+The {detector} of gbvvc-jax {version}, trained on all subjects of {corpus}.
 
 {facts}
 
@@ -38,15 +36,8 @@ Research on groups of consenting subjects. Never use it to screen, diagnose or d
 """
 
 
-def write_card(workdir: Workdir, results: Mapping[str, Any]) -> None:
-    """If the run has a model."""
-    if results["model"] == "saved" and workdir.model.is_dir():
-        card = _model_card(load_model(workdir.model), results)
-        with files.replacing(workdir.model / "README.md") as file:
-            file.write(card)
-
-
-def _model_card(model: Model, results: Mapping[str, Any]) -> str:
+def model_card(model: Model, results: RunResults) -> str:
+    """Return the card of a run's final `model` as Markdown."""
     source = f"audio, as {dict(model.feature_settings)}" if model.feature_settings else "a table"
     facts = [
         f"Classes: {', '.join(model.classes)}",
@@ -54,6 +45,7 @@ def _model_card(model: Model, results: Mapping[str, Any]) -> str:
         f"Input: {len(model.feature_names)} features from {source}",
     ]
     return CARD.format(
+        detector=named(results.evaluation.protocol.headline),
         version=__version__,
         corpus="a SYNTHETIC cohort" if model.synthetic else "one corpus",
         facts=_verbatim("\n".join(facts)),

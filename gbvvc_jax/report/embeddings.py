@@ -1,67 +1,75 @@
-"""A picture of one fold's embeddings before and after unlearning."""
+"""Pictures of one fold's embeddings, without and with unlearning."""
 
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.model_files import load_model
-from gbvvc_jax.report.blocks import COLOURS, Plot, Text, label
+from gbvvc_jax.report.blocks import COLOURS, MARKERS, Axes, Panel, Plot, Text, label, legend_below
+from gbvvc_jax.report.names import heading
+from gbvvc_jax.report.study import Study
+from gbvvc_jax.training.protocol import Role
 
-SPEAKERS, ROWS = 6, 400
-ENCODERS = {"icm": "ICM: condition only", "ism": "ISM: before unlearning", "": "DAM: after unlearning"}
+ROWS = 400
+# None of them is the colour of a class.
+SPEAKER_COLOURS = ("#332288", "#44AA99", "#999933", "#882255", "#AA4499", "#888888")
 
 
-def embeddings(corpus: Corpus, fold: Path, unseen: NDArray[np.bool_], order: NDArray[np.intp]) -> Plot | Text:
-    """`unseen` [rows] are those that the fold did not train on. Subjects are taken in `order`."""
-    folders = {title: fold / name for name, title in ENCODERS.items() if (fold / name).is_dir()}
-    counts = np.bincount(corpus.subject[unseen], minlength=len(corpus.subjects.ids))
-    present, truth = order[counts[order] > 0], corpus.subjects.class_numbers
-    if not folders or len(present) < 2:
-        return Text("No embeddings are shown: that takes a fold's models, and unseen rows of two subjects.")
+def embedding_plots(study: Study) -> list[Plot | Text]:
+    """Plot rows that one fold did not train on: those of a few speakers, and then those of everybody."""
+    corpus, held_out, order = study.corpus, study.held_out, np.argsort(study.aliases)
+    fold, truth, models = int(held_out.fold[0]), corpus.subjects.class_numbers, {}
+    for encoder in study.evaluation.protocol.encoders:
+        with suppress(FileNotFoundError):
+            models[encoder.owner] = study.model_of(fold, encoder.owner.key)
+    unseen = study.predictions.validation | np.isin(corpus.subject, study.predictions.held_out(fold))
+    present = order[np.isin(order, corpus.subject[unseen])]
+    if not models or len(present) < 2:
+        return [Text("No embeddings are shown: that takes a fold's models, and unseen rows of two subjects.")]
     turn = [np.sum(truth[present[:n]] == truth[subject]) for n, subject in enumerate(present)]
-    few = present[np.argsort(turn, kind="stable")][:SPEAKERS]  # the classes take turns
-    by_speaker, by_class = _rows(corpus, unseen, few), _rows(corpus, unseen, present[:ROWS])
-    colourings = (
-        ("By speaker", by_speaker, (corpus.subject[by_speaker, None] == few).argmax(1)),
-        ("By class", by_class, truth[corpus.subject[by_class]]),
-    )
-    models = {title: load_model(folder) for title, folder in folders.items()}
+    few = present[np.argsort(turn, kind="stable")][: len(SPEAKER_COLOURS)]  # the classes take turns
 
-    def draw(figure: Figure) -> None:
-        noise = np.random.default_rng(order)  # the same every time, and no better known than the aliases
-        grid = figure.subplots(2, len(models), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
-        for panels, (name, rows, colour) in zip(grid, colourings, strict=True):
-            for axes, model in zip(panels, models.values(), strict=True):
-                points = _principal(model.embeddings(corpus.features[rows], noise))
-                axes.scatter(
-                    *points.T, 12, [f"C{n}" for n in colour], alpha=0.7, linewidths=0, rasterized=True
+    def panels(rows: NDArray, group: NDArray, names: Sequence[str], colours: Sequence[str]) -> list[Panel]:
+        def draw(role: Role, axes: Axes) -> None:
+            noise = np.random.default_rng(order)  # the same every time, and no better known than the aliases
+            points = _principal(models[role].embeddings(corpus.features[rows], noise))
+            for number, name in enumerate(names):
+                colour, marker = colours[number % len(colours)], MARKERS[number % len(MARKERS)]
+                own = points[group == number].T
+                axes.plot(
+                    *own, marker, markersize=3.5, alpha=0.6, markeredgewidth=0, color=colour, label=name
                 )
-            panels[0].set_ylabel(name)
-        for axes, title in zip(grid[0], models, strict=True):
-            axes.set_title(title)
-        # A legend passes over a label that starts with an underscore.
-        names = [f" {label(name)}" for name in corpus.subjects.classes]
-        if len(names) <= len(COLOURS):
-            marks = [
-                Line2D([], [], marker="o", linestyle="", color=colour) for colour in COLOURS[: len(names)]
-            ]
-            figure.legend(marks, names, loc="outside lower center", ncols=len(names))
+            axes.set(title=heading(role), xticks=[], yticks=[])
+            if len(names) <= len(colours):
+                legend_below(axes, 3 if max(map(len, names)) < 11 else 2)
 
-    caption = (
-        f"One fold's encoders on recordings that they did not train on: {len(few)} speakers above, all "
-        "below, each along its first two principal components. The classes part better for any training "
-        "speakers among them than for new people. A speaker whom the eye loses, a probe "
-        "may still find."
-    )
-    return Plot("embeddings", caption, draw, (9, 5.2))
+        return [Panel(role.key, partial(draw, role)) for role in models]
+
+    of_few, of_all = _rows(corpus, unseen, few), _rows(corpus, unseen, present[:ROWS])
+    speakers = [f"Speaker {number}" for number in range(1, len(few) + 1)]
+    classes = [f"Class “{label(name, 10)}”" for name in corpus.subjects.classes]
+    return [
+        Plot(
+            "embeddings_by_speaker",
+            f"One fold's embeddings of {len(few)} speakers, along their first two principal components. A "
+            "mark is a row from a recording that the fold did not train on. A speaker whom the eye loses, "
+            "a probe may still find.",
+            panels(of_few, (corpus.subject[of_few, None] == few).argmax(1), speakers, SPEAKER_COLOURS),
+        ),
+        Plot(
+            "embeddings_by_class",
+            "The same for all subjects, by class. The classes part better for the training subjects among "
+            "them than they would for new people.",
+            panels(of_all, truth[corpus.subject[of_all]], classes, COLOURS),
+        ),
+    ]
 
 
 def _rows(corpus: Corpus, unseen: NDArray[np.bool_], subjects: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Up to `ROWS`, shared equally, and shuffled so that nobody lies on top."""
+    """Pick up to `ROWS`, shared equally, and shuffled so that their order tells nothing."""
     random, rows_of = np.random.default_rng(0), corpus.rows_by_subject()
     own = (rows_of[subject].start + np.flatnonzero(unseen[rows_of[subject]]) for subject in subjects)
     return random.permutation(np.concatenate([random.permutation(r)[: ROWS // len(subjects)] for r in own]))

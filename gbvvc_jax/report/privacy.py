@@ -1,26 +1,67 @@
 """Privacy figures as sentences, tables and plots, for a run's report and for the audit's own page."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import partial
 
-from gbvvc_jax.report.blocks import COLOURS, Block, Cell, Finding, Number, Plot, Section, Table, Text
+from gbvvc_jax.privacy.findings import Recognition, recognition_in
+from gbvvc_jax.privacy.types import (
+    INPUT,
+    POOLED,
+    RECORDING,
+    ROW,
+    BottleneckFigures,
+    Budget,
+    CodeUse,
+    Histogram,
+    Inversion,
+    NotMeasured,
+    PrivacyAudit,
+)
+from gbvvc_jax.report.answers import TOO_EARLY
+from gbvvc_jax.report.blocks import (
+    COLOURS,
+    Answer,
+    Axes,
+    Block,
+    Cell,
+    Number,
+    Panel,
+    Plot,
+    Table,
+    Text,
+    legend_below,
+)
+from gbvvc_jax.report.names import heading, named
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Figures = Mapping[str, Any]
-
-TITLES = {
-    **{"input": "Input features", "icm": "ICM", "ism": "ISM", "dam": "DAM", "embeddings": "Embeddings"},
-    **{"clear": "Clear", "against_clear": "Protected, enrolled clear", "protected": "Protected"},
+SETS = {
+    INPUT: "Input features",
+    "embeddings": "Embeddings",
+    "clear": "Clear",
+    "against_clear": "Protected, enrolled clear",
+    "protected": "Protected",
 }
-QUESTION = "Can a speaker be recognized from the embeddings?"
+TRIALS = {
+    ROW: "a row",
+    RECORDING: "a recording",
+    POOLED: "half of the recordings averaged",
+    "second_to_second": "row against row",
+    "recording_to_recording": "recording against recording",
+}
+STYLES = {"eer": ".1%", "rocch_eer": ".1%", "min_cllr": ".2f", "d_sys": ".2f"}
+RECOGNITION = {
+    Recognition.EASILY: "Yes, easily.",
+    Recognition.IN_PART: "Yes, in part.",
+    Recognition.NOT_RULED_OUT: "It cannot be ruled out.",
+    Recognition.HARDLY: "Hardly, by these attackers.",
+    Recognition.NOT_MEASURED: "Not measured, so assume that they can.",
+}
 HOW_TO_READ = (
-    "An attacker enrols a speaker on half of her recordings, and decides whether a row (one second of audio) "
-    "or a whole recording from the other half is hers. An equal error rate (EER) of 50% and a min Cllr of 1 "
-    "are guessing, and 0 is certainty. Linkability runs from 0 to 1, and lies above 0 by chance alone when "
-    "trials are few. Each figure is that of the attacker who does best on it; the 95% intervals resample "
-    "speakers."
+    "An attacker knows half of a speaker's recordings, and decides whether a row or a whole recording from "
+    "the other half is that speaker's. The equal error rate (EER) is how often the attacker errs when "
+    "misses and false alarms are equally common: 50% is guessing. Min Cllr is 1 for guessing and 0 for "
+    "certainty. Linkability runs from 0 to 1, and lies above 0 by chance alone when trials are few. Top 1 "
+    "is how often the right speaker is the attacker's first choice. Each figure is that of the attacker "
+    "who does best on it, and the 95% intervals resample speakers."
 )
 NO_GUARANTEE = (
     "These attackers give a lower bound on the risk. One with more speech, or a better model, will do "
@@ -29,195 +70,171 @@ NO_GUARANTEE = (
 HOW_INVERTED = (
     "An attacker holds clear and protected recordings of other speakers, and rotates the protected "
     "embeddings back: Procrustes with pairs of recordings, Wasserstein-Procrustes without. Regression "
-    "uses pairs, and may also stretch. An oracle "
-    "fits on the tested recordings themselves, so it succeeds on noise too when they are few. ACC is how "
-    "often the nearest inverted recording has the clear one's speaker."
+    "uses pairs, and may also stretch. An oracle fits on the tested recordings themselves, so it succeeds on "
+    "noise too when they are few. Accuracy is how often the nearest inverted recording has the right speaker."
 )
-NEAR_GUESSING, EASY = 0.45, 0.15  # EER
-DOUBTFUL, LINKED = 0.3, 0.5  # linkability, which can show a leak that the EER misses
+INVERSIONS = {
+    "none": "No inversion",
+    "regression": "Linear regression",
+    "procrustes": "Procrustes",
+    "procrustes_oracle": "Procrustes, oracle",
+    "wasserstein_procrustes": "Wasserstein-Procrustes",
+    "wasserstein_procrustes_oracle": "Wasserstein-Procrustes, oracle",
+}
 
 
-def verdict(errors: Sequence[Sequence[float]], links: Sequence[Sequence[float]]) -> str:
-    """From the EER and the linkability of each kind of trial, as value, low and high."""
-    if any(value <= EASY for value, *_ in errors):
-        return "Yes, easily."
-    if any(high < NEAR_GUESSING for *_, high in errors) or any(low > LINKED for _, low, _ in links):
-        return "Yes, in part."
-    if any(low < NEAR_GUESSING for _, low, _ in errors) or any(value > DOUBTFUL for value, *_ in links):
-        return "It cannot be ruled out."
-    return "Hardly, by these attackers."
+def set_titles(audit: PrivacyAudit) -> dict[str, str]:
+    """Name each set of embeddings, by its key."""
+    return SETS | {role.key: heading(role) for role in audit.roles}
 
 
-def privacy_finding(results: Figures) -> Finding:
-    """Of the last set of embeddings, beside the first."""
-    (first, before), *_, (last, figures) = [*results["privacy"].items()] * 2
-    if figures["reason"]:
-        return Finding(QUESTION, f"Not measured, so assume that she can: {figures['reason']}.", "warning")
-    kinds = [kind for kind in figures["trials"].values() if kind]
-    errors, links = ([(kind[name], *kind["intervals"][name]) for kind in kinds] for name in ("eer", "d_sys"))
-    found, linked = verdict(errors, links), max(links)[0]
-    answer = (
-        f"{found} On {'DAM' if last == 'dam' else 'these'} embeddings the strongest attacker errs on "
-        f"{_number(figures['trials']['second_to_speaker'], 'eer')} of single rows"
-        + (
-            f" and {figures['eer_recording']:.1%} of whole recordings"
-            if figures["eer_recording"] is not None
-            else ""
+def recognition_answer(question: str, found: Recognition, reasons: str) -> Answer:
+    """Answer whether speakers are recognized. Only "hardly" is good news."""
+    return Answer(question, RECOGNITION[found], reasons, "good" if found is Recognition.HARDLY else "warning")
+
+
+def why_not(figures: NotMeasured) -> str:
+    """Give the reason why something was not measured, as a sentence."""
+    return f"{figures.reason[0].upper()}{figures.reason[1:]}."
+
+
+def privacy_answer(audit: PrivacyAudit, is_partial: bool = False) -> Answer:
+    """Judge the last set of embeddings, beside the first. A run that `is_partial` gets no verdict."""
+    question = f"Can {'unseen ' * bool(audit.roles)}speakers be recognized from the embeddings?"
+    keys = list(audit.sets)
+    if isinstance(figures := audit.sets[keys[-1]], NotMeasured):
+        return recognition_answer(question, Recognition.NOT_MEASURED, why_not(figures))
+    whose = f"the embeddings of the {named(audit.roles[-1])}" if audit.roles else "these embeddings"
+    recordings, pooled = figures.trials[RECORDING], figures.trials.get(POOLED)
+    linkability = max(kind.d_sys.value for kind in figures.trials.values() if kind)
+    reasons = [
+        f"On {whose}, the strongest attacker errs on {Number.of(figures.rows.eer, '.1%')} of single rows"
+        + (f" and {recordings.eer.value:.1%} of whole recordings" if recordings else "")
+        + f", where 50% is guessing. Linkability, from 0 to 1, reaches {linkability:.2f}."
+    ]
+    if pooled:
+        reasons.append(
+            f"Averaging half of a speaker's recordings, the attacker errs on {pooled.eer.value:.1%}."
         )
-        + f", where 50% is guessing; linkability reaches {linked:.2f}."
-    )
-    if pooled := figures["trials"].get("speaker_to_speaker"):
-        answer += f" If she can average half of a speaker's recordings, she errs on {pooled['eer']:.1%}."
-    if first != last and not before["reason"]:
-        source = "input features" if first == "input" else "clear embeddings"
-        answer += f" On the {source} she errs on {before['eer']:.1%} of rows."
-    return Finding(QUESTION, answer, "good" if found.startswith("Hardly") else "warning")
+    if len(keys) > 1 and (before := audit.measured.get(keys[0])):
+        source = "input features" if keys[0] == INPUT else "clear embeddings"
+        reasons.append(f"On the {source}, it errs on {before.rows.eer.value:.1%} of rows.")
+    if is_partial:
+        return Answer(question, TOO_EARLY, " ".join(reasons), "warning")
+    return recognition_answer(question, recognition_in(figures), " ".join(reasons))
 
 
-def privacy_sections(results: Figures) -> list[Section]:
-    sets = {TITLES[name]: figures for name, figures in results["privacy"].items()}
-    blocks = [*verification_blocks(sets, "privacy"), *_bottleneck(results.get("bottleneck"))]
-    return [Section("Speaker privacy", [*blocks, Text(NO_GUARANTEE, warning=True)])]
+def privacy_blocks(audit: PrivacyAudit, bottleneck: BottleneckFigures | None) -> list[Block]:
+    """Set the sets of embeddings side by side, and say what a bottleneck guarantees."""
+    titles = set_titles(audit)
+    blocks: list[Block] = [Text(note, warning=True) for note in not_measured(audit.sets, titles)]
+    if audit.measured:
+        panels = [
+            scores_panel(key, titles[key], own.rows.eer.value, own.rows.histogram)
+            for key, own in audit.measured.items()
+        ]
+        caption = (
+            "Scores of single rows against known speakers, by the attacker with the lowest EER. "
+            "The less the two curves overlap, the more is revealed. The outer steps hold the tails."
+        )
+        plot = Plot("privacy_scores", caption, panels)
+        blocks += [Text(HOW_TO_READ), verification_table(audit, titles), plot, _attackers(audit)]
+    return [*blocks, *([_bottleneck(bottleneck)] if bottleneck else []), Text(NO_GUARANTEE, warning=True)]
 
 
-def verification_blocks(sets: Mapping[str, Figures], prefix: str) -> list[Block]:
-    """Audits side by side, by title."""
-    measured = {title: figures for title, figures in sets.items() if not figures["reason"]}
-    blocks: list[Block] = [Text(note, warning=True) for note in not_measured(sets)]
-    if not measured:
-        return blocks
-    seconds = {title: figures["trials"]["second_to_speaker"] for title, figures in measured.items()}
-    attackers: list[list[Cell]] = [
-        [title, kind.replace("second", "row").replace("_", " "), name.replace("_", " ")]
-        + [_number(own, metric) for metric in ("eer", "rocch_eer", "min_cllr", "d_sys")]
-        for title, figures in measured.items()
-        for kind, trials in figures["trials"].items()
-        for name, own in (trials["attackers"] if trials else {}).items()
-    ]
-    header = ("Embeddings", "Trials", "Attacker", "EER", "Convex-hull EER", "Min Cllr", "Linkability")
-    return [
-        *blocks,
-        Text(HOW_TO_READ),
-        Table(f"{prefix}_verification", who(measured), ("", *measured), side_by_side(measured)),
-        Plot(
-            f"{prefix}_scores",
-            "Scores of single rows against enrolled speakers, by the attacker with the lowest EER. "
-            "The less the two curves overlap, the more is revealed. The outer steps hold the tails.",
-            lambda figure: draw_scores(figure, seconds),
-            (9.0, 2.6),
-        ),
-        Table(f"{prefix}_attackers", "Every attacker on every kind of trial", header, attackers, folded=True),
-    ]
+def not_measured(sets: Mapping[str, object], titles: Mapping[str, str]) -> list[str]:
+    """Write a sentence for each reason why some of the `sets` have no figures."""
+    by_reason: dict[str, list[str]] = {}
+    for key, figures in sets.items():
+        if isinstance(figures, NotMeasured):
+            by_reason.setdefault(figures.reason, []).append(titles.get(key, key))
+    return [f"{', '.join(own)}: not measured: {reason}." for reason, own in by_reason.items()]
 
 
-def not_measured(sets: Mapping[str, Figures]) -> list[str]:
-    titles: dict[str, list[str]] = {}
-    for title, figures in sets.items():
-        titles.setdefault(figures["reason"], []).append(title)
-    return [f"{', '.join(own)}: not measured: {reason}." for reason, own in titles.items() if reason]
-
-
-def who(measured: Mapping[str, Figures]) -> str:
-    figures = [*measured.values()][-1]
-    trials, within = figures["trials"]["second_to_speaker"], figures.get("within")
-    return (
-        f"{figures['speakers']:,} speakers{f', compared within one {within}' if within else ''}: "
-        f"{trials['mated']:,} mated and {trials['non_mated']:,} non-mated trials of rows against speakers."
-    ) + (f" {untested:,} more could not be tested." if (untested := figures["untested_speakers"]) else "")
-
-
-def side_by_side(measured: Mapping[str, Figures]) -> list[list[Cell]]:
-    """A line for each figure, with a cell for each audit."""
-    audits = [figures["trials"] for figures in measured.values()]
-    chance = audits[-1]["second_to_speaker"]["chance"]
+def verification_table(audit: PrivacyAudit, titles: Mapping[str, str]) -> Table:
+    """Lay out a line for each figure, and a column under its title for each set that was measured."""
+    sets = list(audit.measured.values())
+    last = sets[-1]
     lines = [
-        ("EER, a row", "second_to_speaker", "eer"),
-        ("EER, a recording", "recording_to_speaker", "eer"),
-        ("EER, half of her recordings averaged", "speaker_to_speaker", "eer"),
-        ("EER, row against row", "second_to_second", "eer"),
-        ("EER, recording against recording", "recording_to_recording", "eer"),
-        ("Linkability, a row", "second_to_speaker", "d_sys"),
-        ("Linkability, a recording", "recording_to_speaker", "d_sys"),
-        ("Min Cllr, a row", "second_to_speaker", "min_cllr"),
+        *((f"EER, {TRIALS[kind]}", kind, "eer") for kind in last.trials),
+        *((f"Linkability, {TRIALS[kind]}", kind, "d_sys") for kind in (ROW, RECORDING)),
+        ("Min Cllr, a row", ROW, "min_cllr"),
         *(
-            (f"Top {k}, a row (chance {chance[f'top_{k}']:.0%})", "second_to_speaker", f"top_{k}")
-            for k in (1, 5)
-            if chance[f"top_{k}"] < 0.5 or k == 1
+            (f"{top.replace('top_', 'Top ')}, a row (chance {chance:.0%})", ROW, top)
+            for top, chance in last.rows.chance.items()
+            if chance < 0.5 or top == "top_1"
         ),
     ]
     rows: list[list[Cell]] = [
-        [title, *(_number(trials[kind], metric) for trials in audits)]
+        [
+            title,
+            *(Number.of(getattr(own.trials[kind], metric, None), STYLES.get(metric, ".1%")) for own in sets),
+        ]
         for title, kind, metric in lines
-        if kind in audits[-1]
     ]
-    return [
-        *rows,
-        ["Speakers with an EER up to 25%", *(own["linkable_speakers"] for own in measured.values())],
-    ]
-
-
-def inversion_rows(inversion: Figures) -> list[list[Cell]]:
-    names = {
-        "none": "No inversion",
-        "regression": "Linear regression",
-        "procrustes": "Procrustes",
-        "wasserstein_procrustes": "Wasserstein-Procrustes",
-    }
-    names |= {f"{attack}_oracle": f"{name}, oracle" for attack, name in names.items()}
-    return [
-        [names[name], _number(own, "acc"), _number(own, "eer")] for name, own in inversion["attacks"].items()
-    ]
-
-
-def inversion_blocks(inversion: Figures, prefix: str) -> list[Block]:
-    if inversion["reason"]:
-        return [Text(f"Inversion was not measured: {inversion['reason']}.", warning=True)]
+    rows.append(["Speakers with an EER up to 25%", *(own.linkable_speakers for own in sets)])
     caption = (
-        f"{inversion['recordings']:,} recordings of {inversion['speakers']:,} speakers. "
-        f"ACC by chance is {inversion['chance_acc']:.1%}."
+        f"{last.speakers:,} speakers{f', compared within one {audit.within}' if audit.within else ''}: "
+        f"{last.rows.mated:,} trials of rows against their own speaker, and {last.rows.non_mated:,} against "
+        "others."
     )
-    return [
-        Text(HOW_INVERTED),
-        Table(f"{prefix}_inversion", caption, ("Attack", "ACC", "EER"), inversion_rows(inversion)),
+    caption += f" {last.untested_speakers:,} more could not be tested." * bool(last.untested_speakers)
+    return Table("privacy_verification", caption, ("", *(titles[key] for key in audit.measured)), rows)
+
+
+def inversion_table(inversion: Inversion | NotMeasured, name: str, lead: str = "") -> Table | Text:
+    """Lay out the inversion attacks as the table `name`, with `lead` at the start of its caption."""
+    if isinstance(inversion, NotMeasured):
+        return Text(f"{lead}Inversion was not measured: {inversion.reason}.", warning=True)
+    caption = (
+        f"{lead}Inverting {inversion.recordings:,} recordings of {inversion.speakers:,} speakers. "
+        f"Accuracy by chance is {inversion.chance_acc:.1%}."
+    )
+    rows: list[list[Cell]] = [
+        [INVERSIONS[attack], Number.of(own.acc, ".1%"), Number.of(own.eer, ".1%")]
+        for attack, own in inversion.attacks.items()
     ]
+    return Table(name, caption, ("Attack", "Accuracy", "EER"), rows)
 
 
-def _number(figures: Figures | None, metric: str) -> Number:
-    style = ".2f" if metric in ("d_sys", "min_cllr") else ".1%"
-    if not figures:
-        return Number(None)
-    return Number(figures[metric], style, *(figures.get("intervals", {}).get(metric) or ()))
+def scores_panel(name: str, title: str, eer: float, shares: Histogram) -> Panel:
+    """Draw how far same-speaker trials score above the others."""
+    return Panel(name, partial(_draw_scores, f"{title}: EER {eer:.1%}", shares), 2.4)
 
 
-def _bottleneck(given: Figures | None) -> Sequence[Block]:
-    if not given:
-        return []
-    text = "The embedding passes a bottleneck of width {width}"
-    if given["kind"] == "vq":
-        text += " and becomes one of {codes} codes"
-        text += ", of which {codes_used:.0f} are used (perplexity {perplexity:.1f})" * bool(
-            given["codes_used"]
-        )
-    if given["kind"] != "laplace":
-        return [Text(f"{text.format(**given)}. That gives no formal guarantee.")]
-    text += (
-        " with Laplace noise: local differential privacy of ε = {epsilon_per_row:,g} for one row. "
-        "Over the {most_rows:,} rows of the subject with most, that adds up to ε = {epsilon_per_subject:,g}, "
-        "or to {epsilon_per_subject_advanced:,g} with δ = {delta:g}. An ε above about 10 promises next to "
-        "nothing. It covers neither the number of her rows nor the model's weights."
+def _draw_scores(title: str, shares: Histogram, axes: Axes) -> None:
+    axes.stairs(
+        shares.non_mated, shares.edges, fill=True, alpha=0.45, color=COLOURS[0], label="Other speaker"
     )
-    return [Text(text.format(**given))]
+    axes.stairs(shares.mated, shares.edges, fill=True, alpha=0.45, color=COLOURS[1], label="Same speaker")
+    axes.set(title=title, yticks=[], xlabel="Score, in deviations", ylabel="Share of trials")
+    legend_below(axes, 2)
 
 
-def draw_scores(figure: "Figure", sets: Mapping[str, Figures]) -> None:
-    panels = figure.subplots(1, len(sets), squeeze=False)[0]
-    for axes, (title, trials) in zip(panels, sets.items(), strict=True):
-        shares = trials["histogram"]
-        for kind, label, colour in (
-            ("non_mated", "Others", COLOURS[0]),
-            ("mated", "Same speaker", COLOURS[1]),
-        ):
-            axes.stairs(shares[kind], shares["edges"], fill=True, alpha=0.45, color=colour, label=label)
-        axes.set(title=f"{title}: EER {trials['eer']:.1%}", yticks=[], xlabel="Score, in deviations")
-    panels[0].set_ylabel("Share of trials")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+def _attackers(audit: PrivacyAudit) -> Table:
+    rows: list[list[Cell]] = [
+        [set_titles(audit)[key], TRIALS[kind], name.replace("_", " ")]
+        + [Number(getattr(own, metric), style) for metric, style in STYLES.items()]
+        for key, figures in audit.measured.items()
+        for kind, trials in figures.trials.items()
+        for name, own in (trials.attackers if trials else {}).items()
+    ]
+    header = ("Embeddings", "Trials", "Attacker", "EER", "Convex-hull EER", "Min Cllr", "Linkability")
+    return Table("privacy_attackers", "Every attacker on every kind of trial", header, rows, folded=True)
+
+
+def _bottleneck(bottleneck: BottleneckFigures) -> Text:
+    text, own = f"The embedding passes a bottleneck of width {bottleneck.width}", bottleneck.details
+    if isinstance(own, Budget):
+        return Text(
+            f"{text} with Laplace noise: local differential privacy of ε = {own.epsilon_per_row:,g} for one "
+            f"row. Over the {own.most_rows:,} rows of the subject with most, that adds up to "
+            f"ε = {own.epsilon_per_subject:,g}, or to {own.epsilon_per_subject_advanced:,g} with "
+            f"δ = {own.delta:g}. An ε above about 10 promises next to nothing. It covers neither the number "
+            "of a subject's rows nor the model's weights."
+        )
+    if isinstance(own, CodeUse):
+        text += f" and becomes one of {own.codes} codes"
+        if own.codes_used:
+            text += f", of which {own.codes_used:.0f} are used (perplexity {own.perplexity:.1f})"
+    return Text(f"{text}. That gives no formal guarantee.")

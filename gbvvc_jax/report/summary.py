@@ -1,92 +1,104 @@
-"""The paper's Table 2, and what must be read beside it, as plain text."""
+"""A run's results as plain text, for the terminal and the model card."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from gbvvc_jax.evaluation.findings import findings_of
+from gbvvc_jax.evaluation.types import BaselineKind, Evaluation
+from gbvvc_jax.privacy.types import INPUT
+from gbvvc_jax.report.answers import answers, auc_over_seeds, baseline_warnings, choices
 from gbvvc_jax.report.blocks import Number, p_value
-from gbvvc_jax.report.findings import BASELINES, chosen, over_seeds, rivals
+from gbvvc_jax.report.names import BASELINES, INTENDED_USE, difference, figure, heading, model_meanings, named
+from gbvvc_jax.report.paper import condition_table, speaker_table
+from gbvvc_jax.storage.results import RunResults
+from gbvvc_jax.support.text import counted
 
-INTENDED_USE = "A research result about a group. It is no way to screen or judge a person."
 
-
-def summary(results: Mapping[str, Any]) -> str:
-    condition, speaker = results["condition"], results["speaker"]
-
-    def line(title: str, figures: Mapping[str, Any], models: tuple[str, str], key: str) -> str:
-        before, after = (figures[model][key] for model in models)
-        change = f"{after / before - 1:+.2%}" if before and after is not None else "-"
-        return _columns(title, _figure(before, key), _figure(after, key), change)
-
-    detectors, attackers = ("icm", "dam"), ("ism", "usm")
-    data = "SYNTHETIC data" if results["synthetic"] else "Results"
-    lines = [
-        f"{data}: {results['subjects']} subjects, {results['rows']:,} rows, {results['folds']} folds",
-        "",
-        _columns("Condition, held-out subjects", "ICM", "DAM", "Change"),
-        line("  Frame accuracy", condition, detectors, "frame_accuracy"),
-        line("  Subject accuracy", condition, detectors, "subject_accuracy"),
-        line("  Subject AUC", condition, detectors, "auc"),
-        "",
-        _columns("Speaker, unseen recordings", "ISM", "USM", "Change"),
-        line("  Frame accuracy", speaker, attackers, "accuracy"),
-        line("  Strong probe", speaker, attackers, "strong_accuracy"),
-        _columns("  Strong probe on ICM's encoder", _figure(speaker["icm"]["strong_accuracy"], ""), "", ""),
-        "",
+def summary(results: RunResults) -> str:
+    """Give the paper's table, the intervals and baselines that belong beside it, and the answers."""
+    evaluation = results.evaluation
+    protocol, means = evaluation.protocol, evaluation.means
+    paragraphs = [
+        [size(evaluation)],
+        [f"{term}: {meaning}." for term, meaning in model_meanings(protocol)],
+        [str(condition_table(protocol, means))],
+        [str(speaker_table(protocol, means))],
+        _intervals_and_tests(results),
+        [f"{answer.question} {answer.verdict}" for answer in answers(evaluation)],
+        [*warnings(evaluation), INTENDED_USE],
     ]
-    return "\n".join([*lines, *_beside(results), *cautions(results), INTENDED_USE])
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def _beside(results: Mapping[str, Any]) -> list[str]:
-    """Intervals, tests and baselines, as far as the run has them."""
-    if not (statistics := results.get("statistics")):
-        return []
-    gain = statistics["dam_gain"]
-    figures = {"DAM": Number.of(statistics["dam"]["auc"]), "DAM minus ICM": Number.of(gain["auc"], "+.3f")}
-    for key in ("logistic", "confounds"):
-        if baseline := (results["baselines"] or {}).get(key):
-            figures[BASELINES[key]] = Number.of(baseline["auc"])
-    lines = ["Subject AUC (95% interval)"]
-    lines += [f"  {name:<34}{figure}" for name, figure in figures.items()]
-    if seeds := results.get("seeds"):
-        name = f"DAM over {len(seeds['values'])} seeds"
-        lines.append(f"  {name:<34}{over_seeds(results, 'condition.dam.auc')}")
-    lines.append(f"McNemar's test of DAM against ICM: p = {p_value(gain['mcnemar_p'])}")
-    if (test := results.get("permutation")) and test["p_value"] is not None:
-        lines.append(f"Permutation test, {test['count']} deals: p = {p_value(test['p_value'])}")
-    if selection := results.get("selection"):
-        lines.append(chosen(selection))
-    if (privacy := results.get("privacy")) and not privacy["dam"]["reason"]:
-        before, after = (Number(privacy[name]["eer"], ".1%") for name in ("input", "dam"))
-        lines.append(f"EER on unseen speakers (50% is guessing): {before} from features, {after} from DAM")
-    if results["baselines"] is None:
-        lines.append("Baselines need scikit-learn: `gbvvc report` adds them on a machine that has it.")
-    return [*lines, *(f"WARNING: {warning}" for warning in rivals(results).values()), ""]
+def brief(evaluation: Evaluation) -> str:
+    """Give the size of the study, its AUC and its first two answers, for a notebook."""
+    auc = f"Subject AUC of the {named(evaluation.protocol.headline)}: {figure(evaluation.headline, 'auc')}"
+    first = (f"{answer.question} {answer.verdict}" for answer in answers(evaluation)[:2])
+    return "\n".join([size(evaluation), auc, *first, *warnings(evaluation)])
 
 
-def cautions(results: Mapping[str, Any], name_folds: bool = True) -> list[str]:
-    """A fold's number can point to a subject, so pages give only how many failed."""
-    cautions = []
-    if results["partial"]:
-        cautions.append(
-            f"PARTIAL: {results['scored_subjects']} of {results['subjects']} subjects are scored."
-        )
-    if failed := results["failed_folds"]:
+def size(evaluation: Evaluation) -> str:
+    """Say in a line what was studied."""
+    overview = evaluation.overview
+    return (
+        f"{'SYNTHETIC data' if overview.synthetic else 'Results'}: {overview.subjects} subjects, "
+        f"{overview.rows:,} rows, {counted(overview.folds, 'fold')}"
+    )
+
+
+def warnings(evaluation: Evaluation) -> list[str]:
+    """List what must be read wherever the figures are: rival baselines, and the cautions."""
+    rivals = baseline_warnings(evaluation, findings_of(evaluation)).values()
+    return [*(f"WARNING: {warning}" for warning in rivals), *cautions(evaluation)]
+
+
+def cautions(evaluation: Evaluation, name_folds: bool = True) -> list[str]:
+    """List what limits the figures. A fold's number can point to a subject, so pages do not `name_folds`."""
+    overview, found = evaluation.overview, []
+    if overview.partial:
+        found.append(f"PARTIAL: {overview.scored_subjects} of {overview.subjects} subjects are scored.")
+    if failed := overview.failed_folds:
         folds = f"folds {', '.join(map(str, failed))}" if name_folds else f"{len(failed)} of the folds"
-        cautions.append(f"FAILED, and not scored: {folds} diverged. Try a lower optimizer.rate.")
-    if results["model"] == "failed":
-        cautions.append("FAILED: the final model diverged, so none is saved.")
-    if results["scored_subjects"] and results["speaker"]["ism"]["accuracy"] is None:
-        cautions.append("There are no speaker figures: they need subjects with two recordings.")
-    elif results["rows_are_recordings"]:
-        cautions.append("Speaker figures assume that each row of the table is a recording of its own.")
-    elif results["validation_shares_files"]:
-        cautions.append("Speaker figures are flattered: some subjects' recordings are all cut from one file.")
-    return cautions
+        found.append(f"FAILED, and not scored: {folds} diverged. Try a lower optimizer.rate.")
+    if overview.model == "failed":
+        found.append("FAILED: the final model diverged, so none is saved.")
+    if overview.scored_subjects and all(
+        own.strong_accuracy is None for own in evaluation.means.encoders.values()
+    ):
+        found.append("There are no speaker figures: they need subjects with two recordings.")
+    elif overview.rows_are_recordings:
+        found.append("Speaker figures assume that each row of the table is a recording of its own.")
+    elif overview.validation_shares_files:
+        found.append("Speaker figures are too high: some subjects' recordings are all cut from one file.")
+    return found
 
 
-def _figure(value: float | None, key: str) -> str:
-    return "-" if value is None else f"{value:.3f}" if key == "auc" else f"{value:.2%}"
-
-
-def _columns(title: str, *cells: str) -> str:
-    return (f"{title:<32}" + "".join(f"{cell:>10}" for cell in cells)).rstrip()
+def _intervals_and_tests(results: RunResults) -> list[str]:
+    evaluation = results.evaluation
+    if not evaluation.statistics:
+        return []
+    gain, retraining, role = evaluation.statistics.gain, evaluation.retraining, evaluation.protocol.headline
+    ours, other = role.abbreviation, evaluation.protocol.reference.abbreviation
+    aucs = {
+        heading(role): str(figure(evaluation.headline, "auc")),
+        f"{ours} minus {other}": str(difference(gain, "auc")),
+    }
+    for kind in (BaselineKind.LOGISTIC, BaselineKind.CONFOUNDS):
+        if baseline := evaluation.baseline(kind):
+            aucs[BASELINES[kind]] = str(figure(baseline.performance, "auc"))
+    if seeds := retraining.seeds:
+        aucs[f"{ours} over {len(seeds.values)} seeds"] = auc_over_seeds(seeds, role.key)
+    lines = ["Subject AUC (95% interval)", *(f"  {name:<30}{auc}" for name, auc in aucs.items())]
+    lines.append(f"McNemar's test of {ours} against {other}: p = {p_value(gain.mcnemar_p)}")
+    if (test := retraining.permutation).p_value is not None:
+        lines.append(
+            f"Permutation test, {counted(len(test.null), 'permutation')}: p = {p_value(test.p_value)}"
+        )
+    if retraining.selection:
+        lines.append(choices(retraining.selection))
+    if results.privacy and {INPUT, role.key} <= (measured := results.privacy.measured).keys():
+        before, after = (Number(measured[key].rows.eer.value, ".1%") for key in (INPUT, role.key))
+        lines.append(
+            f"Equal error rate on unseen speakers (50% is guessing): {before} from features, {after} from "
+            f"{ours}"
+        )
+    if evaluation.baselines is None:
+        lines.append("Baselines need scikit-learn: `gbvvc report` adds them on a machine that has it.")
+    return lines

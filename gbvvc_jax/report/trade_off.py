@@ -1,78 +1,115 @@
-"""A sweep's page: what each run keeps of the condition, against what it reveals of the speaker."""
+"""A sweep's table and page: what each run keeps of the condition, against what it reveals of the speaker."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from pathlib import Path
 
-from gbvvc_jax.privacy.trials import AGAINST_SPEAKERS
-from gbvvc_jax.report.blocks import COLOURS, Block, Cell, Number, Plot, Section, Table, Text
+import numpy as np
+
+from gbvvc_jax.privacy.types import AGAINST_SPEAKERS, Budget, CodeUse, NotMeasured, Verification
+from gbvvc_jax.report.blocks import (
+    COLOURS,
+    GUIDE,
+    MARKERS,
+    Axes,
+    Block,
+    Cell,
+    Number,
+    Panel,
+    Plot,
+    Section,
+    Table,
+    Text,
+    legend_below,
+)
+from gbvvc_jax.report.names import figure
+from gbvvc_jax.report.page import write_page
 from gbvvc_jax.report.privacy import NO_GUARANTEE, not_measured
+from gbvvc_jax.storage.results import RunResults
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Points = Mapping[str, Mapping[str, Any]]  # results by the name of their run
-RISKS = ("Strong probe", "EER, a row", "EER, a recording", "EER, pooled")
-MARKERS = "osD^vP*"
+Points = Mapping[str, RunResults]  # by the name of the run
+RISKS = {
+    "probe": "Strong probe",
+    "row": "EER, a row",
+    "recording": "EER, a recording",
+    "pooled": "EER, pooled",
+}
 CHOOSING = (
     "All figures are on held-out subjects, with 95% intervals that take the trained models as given. If you "
-    "pick a setting by them, its figures are flattered: report the whole sweep, or confirm on new subjects."
+    "pick a setting by them, its figures are too good: report the whole sweep, or confirm on new subjects."
 )
 
 
-def trade_off_table(points: Points) -> Table:
+def trade_off_text(points: Points) -> str:
+    """Give the table and its notes, for a terminal."""
+    return "\n".join([str(_table(points)), *_notes(points)])
+
+
+def write_trade_off_page(path: Path, points: Points) -> None:
+    """Write the sweep's page to `path`."""
+    panels = [Panel(name, partial(_draw, points, number), 3.8) for number, name in enumerate(RISKS)]
+    blocks: list[Block] = [Text(note, warning=True) for note in _notes(points)]
+    blocks += [_table(points), Plot("trade_off", "The best place is at the top right.", panels)]
+    blocks += [Text(CHOOSING), Text(NO_GUARANTEE, warning=True)]
+    write_page(path, "Utility against privacy", [Section("Trade-off", blocks)])
+
+
+def _table(points: Points) -> Table:
     rows: list[list[Cell]] = [[_name(name, own), *_figures(own)] for name, own in points.items()]
-    caption = "DAM under each setting. The probe names training speakers; EERs are of unseen ones."
-    return Table("trade_off", caption, ("Run", "AUC", *RISKS), rows)
+    caption = (
+        "The adversarial detector under each setting. The strong probe names training speakers from its "
+        "embedding.\nEqual error rates (EER) are of verifying unseen speakers, and 50% is guessing."
+    )
+    return Table("trade_off", caption, ("Run", "AUC", *RISKS.values()), rows)
 
 
-def trade_off_notes(points: Points) -> list[str]:
-    notes = ["The voices are SYNTHETIC."] * any(own["synthetic"] for own in points.values())
+def _notes(points: Points) -> list[str]:
+    overviews = {name: own.evaluation.overview for name, own in points.items()}
+    notes = ["The voices are SYNTHETIC."] * any(own.synthetic for own in overviews.values())
     notes += [
-        f"PARTIAL: not every subject is scored in {name}." for name, own in points.items() if own["partial"]
+        f"PARTIAL: not every subject is scored in {name}." for name, own in overviews.items() if own.partial
     ]
-    return notes + not_measured({name: own["privacy"]["dam"] for name, own in points.items()})
+    return notes + not_measured({name: _verification(own) for name, own in points.items()}, {})
 
 
-def trade_off_sections(points: Points) -> list[Section]:
-    table = trade_off_table(points)
-    blocks: list[Block] = [Text(note, warning=True) for note in trade_off_notes(points)]
-    blocks += [
-        Plot("trade_off", "The best place is at the top right.", lambda figure: _draw(figure, table), (9, 4)),
-        *(table, Text(CHOOSING), Text(NO_GUARANTEE, warning=True)),
-    ]
-    return [Section("Trade-off", blocks)]
+def _verification(results: RunResults) -> Verification | NotMeasured:
+    if not results.privacy:
+        return NotMeasured("no fold holds out two speakers")
+    return results.privacy.sets[results.evaluation.protocol.headline.key]
 
 
-def _name(name: str, results: Mapping[str, Any]) -> str:
-    details = {"linear": ", width {width}", "vq": ", {codes} codes of width {width}"}
-    details["laplace"] = ", epsilon {epsilon_per_row:g}, width {width}"
-    return name + details.get(name, "").format(**results["bottleneck"] or {})
+def _name(name: str, results: RunResults) -> str:
+    if not (bottleneck := results.bottleneck):
+        return name
+    if isinstance(bottleneck.details, CodeUse):
+        name += f", {bottleneck.details.codes} codes"
+    elif isinstance(bottleneck.details, Budget):
+        name += f", epsilon {bottleneck.details.epsilon_per_row:g}"
+    return f"{name}, width {bottleneck.width}"
 
 
-def _figures(results: Mapping[str, Any]) -> list[Number]:
-    trials = results["privacy"]["dam"].get("trials", {})
-    attacks = map(trials.get, AGAINST_SPEAKERS)
+def _figures(results: RunResults) -> list[Number]:
+    """The AUC, then each of `RISKS`."""
+    evaluation, audit = results.evaluation, _verification(results)
+    trials = audit.trials if isinstance(audit, Verification) else {}
     return [
-        Number.of(results["statistics"] and results["statistics"]["dam"]["auc"]),
-        Number(results["speaker"]["usm"]["strong_accuracy"], ".1%"),
-        *(Number(own["eer"], ".1%", *own["intervals"]["eer"]) if own else Number(None) for own in attacks),
+        figure(evaluation.headline, "auc"),
+        Number(evaluation.means.encoders[evaluation.protocol.headline.key].strong_accuracy, ".1%"),
+        *(Number.of(own.eer if own else None, ".1%") for own in map(trials.get, AGAINST_SPEAKERS)),
     ]
 
 
-def _draw(figure: "Figure", table: Table) -> None:
-    panels = figure.subplots(1, len(RISKS), sharey=True)
-    for (name, auc, *risks), colour, marker in zip(table.rows, COLOURS, MARKERS, strict=False):
-        for axes, risk in zip(panels, risks, strict=True):
-            assert isinstance(auc, Number) and isinstance(risk, Number)
-            if auc.value is not None and risk.value is not None:
-                axes.plot(risk.value, auc.value, marker, color=colour, label=name)
-                axes.plot([risk.value] * 2, [auc.low, auc.high], color=colour, alpha=0.3)
-                axes.plot([risk.low, risk.high], [auc.value] * 2, color=colour, alpha=0.3)
-    for axes, title in zip(panels, RISKS, strict=True):
-        axes.set_xlabel(title)
-        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    for axes in panels[1:]:
-        axes.axvline(0.5, color="grey", linestyle=":")  # guessing
-    panels[0].invert_xaxis()
-    panels[0].set_ylabel("Subject AUC")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+def _draw(points: Points, number: int, axes: Axes) -> None:
+    for (name, results), colour, marker in zip(points.items(), COLOURS, MARKERS, strict=False):
+        auc, *risks = _figures(results)
+        if auc.value is not None and (risk := risks[number]).value is not None:
+            axes.plot(risk.value, auc.value, marker, color=colour, label=name)
+            for x, y in (([risk.value] * 2, [auc.low, auc.high]), ([risk.low, risk.high], [auc.value] * 2)):
+                axes.plot(np.array(x, float), np.array(y, float), color=colour, alpha=0.3)
+    axes.set(xlabel=list(RISKS.values())[number], ylabel="Subject AUC")
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    if number:
+        axes.axvline(0.5, **GUIDE)  # guessing
+    else:
+        axes.invert_xaxis()
+    legend_below(axes, 2)

@@ -1,1 +1,1 @@
-"""Splits, the phases of one run, placement on devices and checkpoints."""
+"""From a corpus to `Predictions`: who is held out, the phases of one run, and placing runs on devices."""

@@ -1,6 +1,6 @@
 """A run's random draws: the order in which a pass visits its rows, and noise.
 
-They are hashes, since each use of jax.random would add half a second of compiling.
+They are hashes, since `jax.random` is slower to compile and to run: see `benchmarks/random_draws.py`.
 """
 
 import jax

@@ -13,12 +13,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gbvvc_jax.model.linear_probe import fit_lda, moments
-from gbvvc_jax.model.losses import cross_entropy
 from gbvvc_jax.model.networks import frozen, standardized
 from gbvvc_jax.training.draws import draw
-from gbvvc_jax.training.learner import DETECTOR, Batch, Best, Block, Learner, Losses, State, head_task
-from gbvvc_jax.training.phases import Head, Pass, Phase
-from gbvvc_jax.training.splits import Rows, Run
+from gbvvc_jax.training.learner import Batch, Best, Block, Learner, Losses, State
+from gbvvc_jax.training.partition import Rows, Run
+from gbvvc_jax.training.protocol import DETECTOR_BLOCKS, Head, Pass, Phase
 
 BLOCK_ROWS = 256  # frozen networks take this many rows at a time, which stays in a core's cache
 WATCHED_ROWS = 256  # validation rows behind the training curves
@@ -37,7 +36,20 @@ class Data(NamedTuple):
 def train(
     learner: Learner, phase: Phase, data: Data, run: Run, state: State, start: Array, stop: Array
 ) -> Carry:
-    """Epochs `start` to `stop` of a phase. The curves are [phase.epochs], and 0 outside that range."""
+    """Train one run through some epochs of a phase.
+
+    Args:
+        learner: The networks and their tasks.
+        phase: What learns, and how.
+        data: The corpus.
+        run: Which of its rows this run may use, and for what.
+        state: The run's state before epoch `start`.
+        start: The first epoch, counted from 0.
+        stop: The epoch before which it stops.
+
+    Returns:
+        The new state, and the curves by name. Each is [phase.epochs], and 0 outside the range.
+    """
     if phase.restarts:
         state = _where(start == 0, _restarted(learner, phase, state), state)
     encoder_is_fixed = not any(kind.encoder_learns for kind in phase.passes)
@@ -58,7 +70,7 @@ def train(
         if phase.chooses:
             points["set_aside_loss"] = loss = _set_aside_loss(learner, data, run, state)
             if state.best:
-                now = Best(loss, number, {name: state.blocks[name].variables for name in DETECTOR})
+                now = Best(loss, number, {name: state.blocks[name].variables for name in DETECTOR_BLOCKS})
                 state = state._replace(best=_where(loss < state.best.loss, now, state.best))
         return state, {name: curve.at[number].set(points[name]) for name, curve in curves.items()}
 
@@ -86,31 +98,27 @@ def _at_best(state: State) -> State:
 
 
 def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
-    """What a head makes of rows that it never saw, padding included.
+    """Apply a head to rows that it never trained on, padding included.
 
-    COND gives `probabilities` [held-out rows, classes]. A speaker head says which validation rows it
-    gets `right`, and a probe also which ones LDA does.
+    Returns:
+        For the condition's head, `probabilities` [held-out rows, classes]. For a speaker head, which
+        validation rows it gets `right`. For a probe, also which ones a linear discriminant does.
     """
     apply_head = partial(frozen, learner.stack(head), state.blocks[head].variables)
     if head == "condition":
         embed = partial(_embed, learner, data, run, state)
-        return {
-            "probabilities": _in_blocks(lambda rows: jax.nn.softmax(apply_head(embed(rows))), run.held_out)
-        }
+        predict = learner.outcome.prediction
+        return {"probabilities": _in_blocks(lambda rows: predict(apply_head(embed(rows))), run.held_out)}
     encoder = _frozen_encoder(learner, head, data, run, state)
     attackers: dict[str, Callable[[Array], Array]] = {"right": apply_head}
     if head == "probe":
-        speakers = data.subject[run.training.index]
-        weights, offsets = fit_lda(encoder.training, speakers, _real(run.training), learner.speakers)
+        groups = learner.nuisance.groups(run, data.subject[run.training.index])
+        weights, offsets = fit_lda(encoder.training, groups, _real(run.training), learner.nuisance.width)
         attackers["lda_right"] = lambda embedding: embedding @ weights + offsets
 
     def judge(rows: Array) -> dict[str, Array]:
-        embedding = encoder.embed(rows)
-        tasks = {
-            name: head_task(head, run, each(embedding), data.subject[rows])
-            for name, each in attackers.items()
-        }
-        return {name: logits.argmax(1) == targets for name, (logits, targets) in tasks.items()}
+        embedding, is_right = encoder.embed(rows), learner.nuisance.is_right
+        return {name: is_right(run, each(embedding), data.subject[rows]) for name, each in attackers.items()}
 
     return _in_blocks(judge, run.validation)
 
@@ -126,7 +134,7 @@ def _pass(
     which: Array,
 ) -> tuple[State, Losses]:
     """Pass `which` of a phase's `passes`, and its mean losses. Further real rows fill up its last batch."""
-    is_probe, config = kind.head == "probe", learner.config
+    is_probe, recipe = kind.head == "probe", learner.recipe
     most_steps = kind.length(len(run.training.index))
     steps = jnp.clip(-(-run.training.size // kind.batch), *kind.steps)
     # No two passes start at the same step, and the probes of all encoders see the same batches.
@@ -135,10 +143,10 @@ def _pass(
         most_steps, kind.batch
     )
     rows = run.training.index[positions]
-    speakers, numbers = data.subject[rows], jnp.arange(most_steps)
-    if is_probe or config.optimizer.schedule == "cosine":
+    subjects, numbers = data.subject[rows], jnp.arange(most_steps)
+    if is_probe or recipe.optimizer.schedule == "cosine":
         done = (which * steps + numbers).astype(float) / (passes * steps).astype(float)
-        rates = (config.probe if is_probe else config.optimizer).rate * (1 + jnp.cos(jnp.pi * done)) / 2
+        rates = (recipe.probe if is_probe else recipe.optimizer).rate * (1 + jnp.cos(jnp.pi * done)) / 2
     else:
         rates = learner.rate(state.step + numbers)
 
@@ -147,7 +155,7 @@ def _pass(
         inputs = (
             _inputs(data, run, rows[number]) if embeddings is None else _take(embeddings, positions[number])
         )
-        batch = Batch(inputs, speakers[number], state.step + number, rates[number])
+        batch = Batch(inputs, subjects[number], state.step + number, rates[number])
         trained, losses = learner.step(kind, run, state.blocks | trained, batch)
         stepped = trained, jax.tree.map(jnp.add, totals, losses)
         return _where(number < steps, stepped, carry) if learner.lockstep else stepped
@@ -185,23 +193,22 @@ def _watch(learner: Learner, head: Head, data: Data, run: Run, state: State) -> 
         // jnp.maximum(count, 1)
     )
     watched = Rows(run.validation.index[spaced], count)
-    logits = frozen(
-        learner.stack(head), state.blocks[head].variables, _embed(learner, data, run, state, watched.index)
-    )
-    logits, targets = head_task(head, run, logits, data.subject[watched.index])
+    embedding = _embed(learner, data, run, state, watched.index)
+    outputs = frozen(learner.stack(head), state.blocks[head].variables, embedding)
+    task, subjects = learner.task(head), data.subject[watched.index]
     return {
-        "validation_loss": cross_entropy(logits, targets).mean(where=_real(watched)),
-        "validation_accuracy": (logits.argmax(1) == targets).astype(float).mean(where=_real(watched)),
+        "validation_loss": task.loss(run, outputs, subjects).mean(where=_real(watched)),
+        "validation_accuracy": task.is_right(run, outputs, subjects).astype(float).mean(where=_real(watched)),
     }
 
 
 def _set_aside_loss(learner: Learner, data: Data, run: Run, state: State) -> Array:
-    """COND's cross-entropy on the set-aside subjects. Classes count alike, and so do a class's subjects."""
+    """The detector's loss on the set-aside subjects. Classes count alike, and so do a class's subjects."""
 
     def losses(rows: Array) -> Array:
         embedding, subjects = _embed(learner, data, run, state, rows), data.subject[rows]
-        logits = frozen(learner.stack("condition"), state.blocks["condition"].variables, embedding)
-        return cross_entropy(logits, run.label[subjects]) * run.row_share[subjects]
+        outputs = frozen(learner.stack("condition"), state.blocks["condition"].variables, embedding)
+        return learner.outcome.loss(run, outputs, subjects) * run.row_share[subjects]
 
     return _in_blocks(losses, run.set_aside).sum(where=_real(run.set_aside))
 

@@ -7,28 +7,32 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array, lax
-from ml_collections import ConfigDict
 from numpy.typing import ArrayLike
 
+from gbvvc_jax.corpus.types import Subjects
+from gbvvc_jax.fields.recipe import Recipe
 from gbvvc_jax.model.bottlenecks import Bottleneck
-from gbvvc_jax.model.losses import among, cross_entropy, entropy_bits
 from gbvvc_jax.model.networks import Stack, Variables, encoder_stack, frozen, initial_variables, learning
 from gbvvc_jax.model.reversal import reverse_gradient
 from gbvvc_jax.training import draws
-from gbvvc_jax.training.phases import Head, Pass, protocol
-from gbvvc_jax.training.splits import Run
+from gbvvc_jax.training.nuisances.speaker import Speaker
+from gbvvc_jax.training.outcomes.class_per_subject import ClassPerSubject
+from gbvvc_jax.training.partition import Run
+from gbvvc_jax.training.protocol import DETECTOR_BLOCKS, Head, Pass, protocol_of
+from gbvvc_jax.training.tasks import Nuisance, Outcome, Task
 
 Losses = dict[str, Array]
-DETECTOR = ("encoder", "condition")
 
 
 class Block(NamedTuple):
+    """One network, and the state of its optimizer."""
+
     variables: Variables
     optimizer: Any
 
 
 class Best(NamedTuple):
-    """DAM's best epoch so far, by the set-aside subjects."""
+    """The detector's best epoch so far, as judged on the set-aside subjects."""
 
     loss: Any
     epoch: Any
@@ -36,6 +40,8 @@ class Best(NamedTuple):
 
 
 class State(NamedTuple):
+    """All that changes while a run trains."""
+
     blocks: dict[str, Block]  # encoder, condition, speaker, probe
     first: dict[str, Variables]  # of the blocks that some phase restarts
     step: Any  # counts since the encoder's start; probes leave it alone
@@ -43,62 +49,85 @@ class State(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """The input of one step."""
+
     inputs: Array  # standardized rows; under a frozen encoder, their embeddings
-    speakers: Array
+    subjects: Array
     step: Array
     rate: Array
 
 
 class Learner(NamedTuple):
-    config: ConfigDict
-    classes: int
-    speakers: int
+    """What all runs of a table share: the networks, their tasks and how they learn."""
+
+    recipe: Recipe
+    outcome: Outcome
+    nuisance: Nuisance
     lockstep: bool = False  # runs are vmapped, so all must take the same number of steps
 
+    @classmethod
+    def of(cls, recipe: Recipe, subjects: Subjects) -> "Learner":
+        """Choose what is predicted and what is unlearned."""
+        return cls(
+            recipe, ClassPerSubject(len(subjects.classes)), Speaker(len(subjects.ids), recipe.dam.adversary)
+        )
+
+    def task(self, head: str) -> Task:
+        """Return what a head learns."""
+        return self.outcome if head == "condition" else self.nuisance
+
     def stack(self, block: str) -> Stack:
-        model = self.config.model
+        """Return the network of the encoder, or of a head."""
+        layers = self.recipe.model
         if block == "encoder":
-            return encoder_stack(model.encoder, Bottleneck(**self.config.bottleneck))
-        return Stack(model[block] or model.speaker, self.classes if block == "condition" else self.speakers)
+            return encoder_stack(layers.encoder, Bottleneck(**vars(self.recipe.bottleneck)))
+        return Stack(getattr(layers, block) or layers.speaker, self.task(block).width)
 
     def optimizer(self, block: str, rate: Array | float = 0.0) -> optax.GradientTransformation:
-        if block == "probe" or self.config.optimizer.name == "adam":
+        """Return a network's optimizer at this learning rate."""
+        if block == "probe" or self.recipe.optimizer.name == "adam":
             return optax.adam(rate)
-        return optax.sgd(rate, self.config.optimizer.momentum)
+        return optax.sgd(rate, self.recipe.optimizer.momentum)
 
     def rate(self, step: Array) -> Array:
-        given = self.config.optimizer
+        """Return the learning rate at these steps, under the paper's warm-up and decay."""
+        given = self.recipe.optimizer
         schedule = optax.warmup_exponential_decay_schedule(
             given.start_rate, given.rate, given.warmup_steps, given.decay_steps, given.decay
         )
         return jnp.asarray(schedule(step))
 
     def initial_state(self, seed: ArrayLike, features: int) -> State:
-        """Drawn on the host: the same on every backend, and with nothing to compile."""
+        """Draw a run's first weights from its `seed`, for rows of this many `features`."""
         random = np.random.default_rng(np.asarray(seed))
         width, blocks = self.stack("encoder").width, {}
-        for name in (*DETECTOR, "speaker", "probe"):
+        for name in (*DETECTOR_BLOCKS, "speaker", "probe"):
             variables = initial_variables(self.stack(name), features if name == "encoder" else width, random)
             optimizer = jax.eval_shape(self.optimizer(name).init, variables["params"])
             blocks[name] = Block(variables, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), optimizer))
         restarted = {
-            name for phase in protocol(self.config).values() if phase.restarts for name in phase.blocks
+            name
+            for phase in protocol_of(self.recipe).phases.values()
+            if phase.restarts
+            for name in phase.blocks
         }
-        best = Best(np.float32(np.inf), np.int32(0), {name: blocks[name].variables for name in DETECTOR})
+        best = Best(
+            np.float32(np.inf), np.int32(0), {name: blocks[name].variables for name in DETECTOR_BLOCKS}
+        )
         first = {name: blocks[name].variables for name in restarted}
-        return State(blocks, first, np.int32(0), best if self.config.dam.patience else None)
+        return State(blocks, first, np.int32(0), best if self.recipe.dam.patience else None)
 
     def noise(self, run: Run, occasion: Array, rows: Array) -> Array:
-        """For a Laplace bottleneck, within training. A saved model draws its own."""
+        """Draw a Laplace bottleneck's noise within training. A saved model draws its own."""
         return draws.laplace(run.seed, occasion, rows, self.stack("encoder").bottleneck.noise_width)
 
     def step(
         self, kind: Pass, run: Run, blocks: dict[str, Block], batch: Batch
     ) -> tuple[dict[str, Block], Losses]:
-        """The blocks that `kind` trains, after one batch."""
+        """Learn from one batch. Return the networks that `kind` trains, and the batch's losses."""
         inputs, slots = batch.inputs, jnp.arange(kind.batch)
-        if kind.head == "condition" and self.config.train.noise:
-            inputs += self.config.train.noise * draws.normal(run.seed, batch.step, slots, inputs.shape[1])
+        if kind.head == "condition" and self.recipe.train.noise:
+            inputs += self.recipe.train.noise * draws.normal(run.seed, batch.step, slots, inputs.shape[1])
 
         def objective(params: dict[str, Any]) -> tuple[Array, tuple[Losses, dict[str, Variables]]]:
             statistics, penalties = {}, []
@@ -110,7 +139,7 @@ class Learner(NamedTuple):
                 return output
 
             def loss(head: Head, x: Array) -> Array:
-                return cross_entropy(*head_task(head, run, through(head, x), batch.speakers)).mean()
+                return self.task(head).loss(run, through(head, x), batch.subjects).mean()
 
             embedding = inputs
             if kind.encoder_learns:
@@ -119,7 +148,7 @@ class Learner(NamedTuple):
             if kind.joint:
                 losses["speaker"] = loss("speaker", lax.stop_gradient(embedding))
             if kind.adversarial:
-                losses["adversary"] = self._adversary_loss(run, blocks["speaker"], embedding, batch.speakers)
+                losses["adversary"] = self._adversary_loss(run, blocks["speaker"], embedding, batch.subjects)
             weighted = losses | ({kind.head: run.weight * losses[kind.head]} if kind.adversarial else {})
             return jnp.asarray(sum([*weighted.values(), *penalties])), (losses, statistics)
 
@@ -134,18 +163,7 @@ class Learner(NamedTuple):
             updated[name] = Block(variables, optimizer)
         return updated, losses
 
-    def _adversary_loss(self, run: Run, head: Block, embedding: Array, speakers: Array) -> Array:
-        """L_SPK. The reversal makes the encoder descend on -(1 - lambda) times it."""
-        adversary, rivals = self.config.dam.adversary, run.known[None]
-        if adversary == "class_entropy":
-            rivals &= run.label[speakers][:, None] == run.label[None]
-        reversed_embedding = reverse_gradient(embedding, 1 - run.weight)
-        logits = among(frozen(self.stack("speaker"), head.variables, reversed_embedding), rivals)
-        return (
-            cross_entropy(logits, speakers) if adversary == "cross_entropy" else entropy_bits(logits)
-        ).mean()
-
-
-def head_task(head: Head, run: Run, logits: Array, speakers: Array) -> tuple[Array, Array]:
-    """A head's logits and its targets, for rows of these speakers."""
-    return (logits, run.label[speakers]) if head == "condition" else (among(logits, run.known), speakers)
+    def _adversary_loss(self, run: Run, head: Block, embedding: Array, subjects: Array) -> Array:
+        """The reversed gradient makes the encoder raise this loss, with a weight of 1 - lambda."""
+        outputs = frozen(self.stack("speaker"), head.variables, reverse_gradient(embedding, 1 - run.weight))
+        return self.nuisance.adversary_loss(run, outputs, subjects).mean()

@@ -1,90 +1,138 @@
-"""The table of runs: every fold under every seed, lambda and deal of labels. All have the same shapes."""
+"""The table of runs: every fold under every seed, lambda and permutation. All have the same shapes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from ml_collections import ConfigDict
 from numpy.typing import NDArray
 
+from gbvvc_jax.corpus.labels import positive_class
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.evaluation.offsets import reference_rows
-from gbvvc_jax.fields.rules import numbers
-from gbvvc_jax.training.phases import chooses
-from gbvvc_jax.training.splits import Capacities, Run, Split, positive_number, validation_rows
+from gbvvc_jax.fields.recipe import Recipe
+from gbvvc_jax.training.partition import Capacities, Partition, Run, validation_rows
+from gbvvc_jax.training.predictions import FoldRecord, Predictions, best_candidate
+from gbvvc_jax.training.protocol import Protocol, protocol_of
+from gbvvc_jax.training.reference import reference_rows
+from gbvvc_jax.training.split import make_folds
 
 
 class Variant(NamedTuple):
-    """One whole cross-validation. The default is the one whose figures and models are kept."""
+    """One whole cross-validation."""
 
     repeat: int = 0  # what a separate run with `seed + repeat` would do
-    deal: int = 0  # from 1: the labels are dealt anew to the subjects
+    permutation: int = 0  # from 1: the labels are shuffled among the subjects
+
+
+MAIN = Variant()  # the one whose figures and models are kept
 
 
 class Key(NamedTuple):
+    """Where a run stands in the table."""
+
     variant: Variant
     fold: int
     candidate: int  # position in `RunTable.weights`
 
 
 class RunTable:
-    """Runs by number, built when asked for. More seeds or deals leave the others' numbers as they are."""
+    """Runs by number, built when asked for. More seeds or permutations leave the others' numbers alone.
 
-    def __init__(self, corpus: Corpus, config: ConfigDict):
-        self.corpus, self.config, self.positive = corpus, config, positive_number(corpus, config)
-        self.weights = numbers(config.dam.weights) or [config.dam.weight]
-        self.repeats = [Variant(repeat) for repeat in range(config.stats.seeds)]
-        self.deals = [Variant(deal=deal) for deal in range(1, config.stats.permutations + 1)]
+    Args:
+        corpus: The rows to train on.
+        recipe: What is trained, and on which folds.
+        positive: The setting `data.positive`.
+    """
+
+    def __init__(self, corpus: Corpus, recipe: Recipe, positive: str = ""):
+        subjects = corpus.subjects
+        self.corpus, self.recipe, self.protocol = corpus, recipe, protocol_of(recipe)
+        self.positive = subjects.classes.index(positive_class(subjects, positive))
+        self.weights = recipe.dam.lambdas
+        self.repeats = [Variant(repeat) for repeat in range(recipe.stats.seeds)]
+        self.permutations = [Variant(permutation=n) for n in range(1, recipe.stats.permutations + 1)]
         self._validation = [
-            validation_rows(corpus, config.split.validation, config.seed + repeat)
+            validation_rows(corpus, recipe.split.validation, recipe.seed + repeat)
             for repeat, _ in self.repeats
         ]
-        self.split = lru_cache(4)(self._split)
-        subjects = len(corpus.subjects.ids)
-        self.final = config.split.folds or subjects  # the final model is one more fold
-        self.folds = range(min(config.split.limit or self.final, self.final))
+        self.partition = lru_cache(4)(self._partition)
+        held_out = make_folds(subjects, recipe.split, recipe.seed)
+        self.final = len(held_out)  # the final model is one more fold
+        self.folds = range(min(recipe.split.limit or self.final, self.final))
 
         def rows_of_largest(count: float) -> int:
             return int(np.sort(np.bincount(corpus.subject))[::-1][: math.ceil(count)].sum())
 
-        set_aside = config.split.set_aside * subjects + len(corpus.subjects.classes)
-        on_all = config.train.final_on_all and not config.split.limit
+        set_aside = recipe.split.set_aside * len(subjects.ids) + len(subjects.classes)
+        on_all = recipe.train.final_on_all and not recipe.split.limit
         self.capacities = Capacities(
             training=len(corpus.features) if on_all else max(int((~rows).sum()) for rows in self._validation),
             validation=max(int(rows.sum()) for rows in self._validation),
-            held_out=rows_of_largest(subjects / self.final),
-            set_aside=rows_of_largest(set_aside * chooses(config)),
+            held_out=rows_of_largest(max(map(len, held_out))),
+            set_aside=rows_of_largest(set_aside * recipe.dam.chooses),
         )
 
     @cached_property
     def reference_rows(self) -> NDArray[np.float32]:
+        """The made-up rows that every fold's detectors also score."""
         return reference_rows(self.corpus.features)
 
-    def _split(self, variant: Variant) -> Split:
-        corpus, seed = self.corpus, self.config.seed + variant.repeat
-        if variant.deal:
-            dealt = np.random.default_rng([seed, 0, variant.deal]).permutation(corpus.subjects.labels)
-            corpus = replace(corpus, subjects=replace(corpus.subjects, labels=tuple(dealt.tolist())))
-        return Split(corpus, self.config, seed, self._validation[variant.repeat])
+    def _corpus(self, variant: Variant) -> Corpus:
+        if not variant.permutation:
+            return self.corpus
+        random = np.random.default_rng([self.recipe.seed + variant.repeat, 0, variant.permutation])
+        shuffled = tuple(random.permutation(self.corpus.subjects.labels).tolist())
+        return replace(self.corpus, subjects=replace(self.corpus.subjects, labels=shuffled))
+
+    def _partition(self, variant: Variant) -> Partition:
+        seed, validation = self.recipe.seed + variant.repeat, self._validation[variant.repeat]
+        return Partition(self._corpus(variant), self.recipe, self.positive, seed, validation)
+
+    def protocol_for(self, variant: Variant) -> Protocol:
+        """Return what a variant's runs train. A permutation needs only the headline detector."""
+        return self.protocol.headline_only() if variant.permutation else self.protocol
 
     def folds_of(self, variant: Variant) -> list[int]:
-        return [*self.folds, *[self.final] * (variant == Variant() and not self.config.split.limit)]
+        """Return a variant's folds, with the final model's if it has one."""
+        return [*self.folds, *[self.final] * (variant == MAIN and not self.recipe.split.limit)]
 
     def candidates(self, variant: Variant, fold: int) -> list[int]:
-        """The numbers of a fold's runs, one for each lambda."""
-        first = (2 * variant.deal - 1 if variant.deal else 2 * variant.repeat) * len(self.weights)
+        """Return the numbers of a fold's runs, one for each lambda."""
+        place = 2 * variant.permutation - 1 if variant.permutation else 2 * variant.repeat
+        first = place * len(self.weights)
         return [(first + candidate) * (self.final + 1) + fold for candidate in range(len(self.weights))]
 
     def numbers(self, *variants: Variant) -> list[int]:
+        """Return the numbers of all the runs of these variants."""
         return [n for each in variants for fold in self.folds_of(each) for n in self.candidates(each, fold)]
 
     def key(self, number: int) -> Key:
+        """Return the variant, fold and lambda of the run with this number."""
         rest, fold = divmod(number, self.final + 1)
         place, candidate = divmod(rest, len(self.weights))
-        return Key(Variant(deal=place // 2 + 1) if place % 2 else Variant(place // 2), fold, candidate)
+        variant = Variant(permutation=place // 2 + 1) if place % 2 else Variant(place // 2)
+        return Key(variant, fold, candidate)
 
     def __getitem__(self, number: int) -> Run:
         variant, fold, candidate = self.key(number)
-        return self.split(variant).run(fold, self.weights[candidate], self.capacities)
+        return self.partition(variant).run(fold, self.weights[candidate], self.capacities)
+
+    def predictions(self, variant: Variant, tried: Sequence[Sequence[FoldRecord]]) -> Predictions:
+        """Put a variant's cross-validation together.
+
+        Args:
+            variant: Which one.
+            tried: For each of `folds_of(variant)`, a record for each lambda. The fold's best is taken.
+        """
+        records = [candidates[best_candidate(candidates)] for candidates in tried]
+        return Predictions(
+            corpus=self._corpus(variant),
+            positive=self.positive,
+            protocol=self.protocol_for(variant),
+            folds=tuple(records[: len(self.folds)]),
+            final=next(iter(records[len(self.folds) :]), None),
+            validation=self._validation[variant.repeat],
+            is_limited=bool(self.recipe.split.limit),
+        )

@@ -13,13 +13,11 @@ import numpy as np
 from gbvvc_jax.model.arrays import Arrays, like, named
 from gbvvc_jax.training import fold
 from gbvvc_jax.training.learner import Learner
-from gbvvc_jax.training.phases import Phase
 from gbvvc_jax.training.placement import PER_RUN, SHARED, Placement
+from gbvvc_jax.training.protocol import Phase
 from gbvvc_jax.training.runs import RunTable
 
 CALL_SECONDS = 3.0
-# Later phases overwrite these blocks, so a run's record keeps them as `PHASE.kept.BLOCK`.
-KEPT = {"icm": ("encoder", "condition"), "ism": ("encoder",)}
 Phases = Mapping[str, Phase]
 
 
@@ -39,19 +37,36 @@ class Progress(NamedTuple):
 
 
 class Trainer:
-    """The compiled programs, and the data on the devices, for `runs` of a table's runs."""
+    """The compiled programs and the data on the devices, for some of a table's runs.
 
-    def __init__(self, table: RunTable, phases: Phases, runs: int, devices: Sequence[Any] = ()):
-        corpus, config = table.corpus, table.config
+    Args:
+        table: The runs.
+        phases: The phases to compile.
+        runs: How many runs will be trained, which decides how they are placed.
+        width: Runs side by side on each device. With 0, it is what suits the device.
+        devices: The devices to use, or else all local ones.
+        learner: What is predicted and unlearned, if not what the table's recipe says.
+    """
+
+    def __init__(
+        self,
+        table: RunTable,
+        phases: Phases,
+        runs: int,
+        width: int = 0,
+        devices: Sequence[Any] = (),
+        learner: Learner | None = None,
+    ):
+        corpus = table.corpus
         self.table, self.phases = table, phases
-        learner = Learner(config, len(corpus.subjects.classes), len(corpus.subjects.ids))
+        learner = learner or Learner.of(table.recipe, corpus.subjects)
         self.initial_state = partial(learner.initial_state, features=len(corpus.feature_names))
         run = table[0]
         self.template = self.initial_state(run.seed)
         # Embeddings and their temporaries, and the state before, within and after a step.
         embedding_bytes = 4 * table.capacities.training * learner.stack("encoder").width
         bytes_per_run = 4 * (embedding_bytes + sum(x.nbytes for x in jax.tree.leaves((self.template, run))))
-        self.placement = Placement.choose(runs, bytes_per_run, config.runtime.width, devices)
+        self.placement = Placement.choose(runs, bytes_per_run, width, devices)
         self.data = self.placement.share(fold.Data(corpus.features, corpus.subject))
         self.epoch_seconds: dict[Phase, float] = {}
         self._compile(learner._replace(lockstep=self.placement.width > 1), run)
@@ -63,7 +78,7 @@ class Trainer:
 
         def compiled(function: Any, *shared: Any) -> Future[Any]:
             kinds = SHARED, PER_RUN, PER_RUN, *[SHARED] * len(shared)
-            mapped = self.placement.map(function, *kinds, precision=learner.config.train.precision)
+            mapped = self.placement.map(function, *kinds, precision=learner.recipe.train.precision)
             return self._compilers.submit(lambda: mapped.lower(self.data, *shapes, *shared).compile())
 
         self.programs: dict[Phase | str, Future[Any]] = {}
@@ -80,14 +95,16 @@ class Trainer:
         self.stop_compiling()
 
     def stop_compiling(self) -> None:
+        """Drop the programs whose compiling has not begun."""
         self._compilers.shutdown(wait=False, cancel_futures=True)
 
     def wait_for_compiling(self) -> None:
+        """Return once every program is ready, so that a benchmark can time training alone."""
         for program in self.programs.values():
             program.result()
 
     def train(self, numbers: Sequence[int]) -> dict[int, Progress]:
-        """These runs from start to end, with no stops."""
+        """Train these runs from start to end with no stops, and return their last states by number."""
         finished: dict[int, Progress] = {}
         for wave in self.waves(numbers):
             while not wave.done:
@@ -96,7 +113,7 @@ class Trainer:
         return finished
 
     def work(self, phases: Phases, position: Position | None = None) -> float:
-        """The work behind a run at this position, or at the end, in arbitrary units."""
+        """Estimate the work that a run has done at this position, or at the end, in arbitrary units."""
         ended, epoch = position or Position(len(phases))
         costs = [phase.epoch_cost(self.table.capacities.training) for phase in phases.values()]
         epochs = [phase.epochs for phase in phases.values()][:ended]
@@ -108,9 +125,12 @@ class Trainer:
         begun: Mapping[int, Progress] | None = None,
         phases: Phases | None = None,
     ) -> Iterator["Wave"]:
-        """Runs that stand at the same position, as many at a time as the devices take. Furthest first.
+        """Group runs that stand at the same position, as many at a time as the devices take.
 
-        They go through all the trainer's phases, or through some of them.
+        Args:
+            numbers: The runs.
+            begun: The checkpoints of those that have one. The furthest come first.
+            phases: The phases that they go through, if not all of the trainer's.
         """
         saved = begun or {}
         positions = {number: saved[number].position if number in saved else Position() for number in numbers}
@@ -142,6 +162,7 @@ class Wave:
 
     @property
     def done(self) -> bool:
+        """Whether the last phase has ended."""
         return self.position.phase == len(self.phases)
 
     def advance(self) -> None:
@@ -162,12 +183,13 @@ class Wave:
         if stop == phase.epochs:
             score = trainer.programs[phase.head].result()
             with jax.profiler.TraceAnnotation(f"{name} scoring"):
-                kept = {block: self._state.blocks[block].variables for block in KEPT.get(name, ())}
+                kept = {block: self._state.blocks[block].variables for block in phase.keeps}
                 scores = self._each({name: {**score(trainer.data, self._runs, self._state), "kept": kept}})
             for record, own in zip(self.records, scores, strict=True):
                 record.update(own)
 
     def progress(self) -> dict[int, Progress]:
+        """Copy each run's state to the host, by its number."""
         each = zip(self.numbers, self._each(self._state), self.records, strict=True)
         return {number: Progress(self.position, state, dict(record)) for number, state, record in each}
 

@@ -17,7 +17,6 @@ import soundfile
 
 import gbvvc_jax
 from gbvvc_jax.corpus.synthetic import synthesize
-from gbvvc_jax.training import checkpoints
 
 TINY = {
     "model.encoder": "6,N,4",
@@ -71,6 +70,8 @@ def write_inputs():
 
 def write_stopped_run(config, data, workdir):
     """Stop it inside DAM's phase of the second wave, so that it has finished folds and a checkpoint."""
+    from gbvvc_jax.training import checkpoints  # where 55936fb has it
+
     save = checkpoints.save
 
     def save_and_stop(folder, wave):

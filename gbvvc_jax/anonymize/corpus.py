@@ -1,0 +1,112 @@
+"""A whole corpus in another voice: which recordings can be converted, the plan for them, and the work."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import compress, groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gbvvc_jax.anonymize import folder
+from gbvvc_jax.anonymize.converters import Converter
+from gbvvc_jax.anonymize.key import Entry, Key, digest, draws, new_name
+from gbvvc_jax.anonymize.pieces import pieces, spoken_pieces, whole_steps
+from gbvvc_jax.anonymize.selection import Target
+from gbvvc_jax.audio.copies import Marked
+from gbvvc_jax.audio.waveform import RATE, Samples
+from gbvvc_jax.corpus.types import Manifest, Recording
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.extract import check_audio, with_marks
+from gbvvc_jax.support import files
+from gbvvc_jax.support.terminal import progress, say
+from gbvvc_jax.support.text import listed
+from gbvvc_jax.support.threads import in_parallel
+
+SHORTEST = RATE // 10
+
+
+class Clear(NamedTuple):
+    """The original recordings that can be converted."""
+
+    manifest: Manifest
+    marked: list[Marked]
+    digest: str  # of their subjects, names and samples
+
+
+def usable(manifest: Manifest) -> Clear:
+    """Check the audio, and say what is left out. Copies are found now: in new voices they would pass."""
+    outcomes = check_audio(manifest, shortest=SHORTEST)
+    pairs, kept = list(zip(manifest.recordings, outcomes, strict=True)), [not own.dropped for own in outcomes]
+    for note in manifest.notes:
+        say(note.text)
+    if lost := [f"{each.name} ({each.origin})" for each, own in pairs if own.dropped]:
+        say(f"Left out, as silent, repeated, unreadable or under {SHORTEST / RATE} s: {listed(lost, 10)}.")
+    if damaged := [each.name for each, own in pairs if own.damaged]:
+        say(f"Damaged moments become silence in {listed(damaged, 10)}.")
+    if not any(kept):
+        raise InputError("no recording is left")
+    recordings = tuple(compress(manifest.recordings, kept))
+    facts = [(*_named(manifest, each), own.digest) for each, own in compress(pairs, kept)]
+    marked = with_marks(recordings, list(compress(outcomes, kept)))
+    return Clear(replace(manifest, recordings=recordings), marked, digest(facts))
+
+
+def plan(manifest: Manifest, converter: Converter, secret: str, made_from: Mapping[str, Any]) -> Key:
+    """Give each recording its new name and its target voice.
+
+    Args:
+        manifest: The recordings.
+        converter: What will convert them.
+        secret: The source of every name and draw.
+        made_from: The settings and digests that the key is valid for.
+    """
+
+    def choose(recording: Recording) -> Target:
+        random = draws(secret, "target", *_named(manifest, recording))
+        return converter.choose(lambda: next(pieces(recording)), random)
+
+    converter.prepare()
+    targets: dict[Target, int] = {}
+    entries = []
+    for recording, target in zip(manifest.recordings, in_parallel(choose, manifest.recordings), strict=True):
+        subject, name = _named(manifest, recording)
+        output = f"{new_name(secret, subject)}/{new_name(secret, subject, name)}.wav"
+        entries.append(
+            Entry(subject, name, str(recording.path), output, targets.setdefault(target, len(targets)))
+        )
+    return Key(secret, made_from, list(targets), entries)
+
+
+def convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None:
+    """Write those of the `key`'s files that the folder `output` lacks.
+
+    They are written in the order of their random names, so that their times tell nothing of the corpus's.
+    """
+    missing = [n for n, entry in enumerate(key.entries) if not (output / entry.output).exists()]
+    missing.sort(key=lambda n: Path(key.entries[n].output).name)
+    if not missing:
+        return
+    (output / folder.MANIFEST).unlink(missing_ok=True)
+    converter.prepare()
+
+    def convert_piece(task: tuple[int, int, Samples]) -> tuple[str, Samples]:
+        number, place, samples = task
+        entry = key.entries[number]
+        random = draws(key.secret, "noise", entry.subject, entry.recording, place)
+        # Whole steps, since an exact length is a file's fingerprint.
+        return entry.output, converter(whole_steps(samples), Target(*key.targets[entry.target]), random)
+
+    def counted(done: Iterator[tuple[str, Samples]]) -> Iterator[Samples]:
+        for _, samples in done:
+            yield samples
+            advance(len(samples) / RATE)
+
+    tasks = ((n, *piece) for n in missing for piece in enumerate(spoken_pieces(clear.manifest.recordings[n])))
+    total = sum(each.seconds for each in clear.marked)
+    with progress("Anonymizing", total, total - sum(clear.marked[n].seconds for n in missing)) as advance:
+        for name, done in groupby(in_parallel(convert_piece, tasks), lambda result: result[0]):
+            files.private_folder((output / name).parent)
+            folder.write_audio(output / name, counted(done))
+
+
+def _named(manifest: Manifest, recording: Recording) -> tuple[str, str]:
+    return manifest.subjects.ids[recording.subject], recording.name

@@ -1,0 +1,1 @@
+"""The steps that several commands share: loading data, training, and writing a run's results."""

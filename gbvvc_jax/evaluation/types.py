@@ -1,0 +1,280 @@
+"""`Evaluation`: every figure of a study. It names nobody, and a figure that cannot be given is None."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+from gbvvc_jax.training.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What was studied, and how much of the cross-validation succeeded."""
+
+    synthetic: bool
+    partial: bool  # a fold failed, or `split.limit` was set
+    subjects: int
+    scored_subjects: int
+    rows: int
+    rows_are_recordings: bool  # the table had no recording column
+    validation_shares_files: bool  # some file has both training and validation rows
+    classes: tuple[str, ...]
+    positive: str
+    folds: int
+    failed_folds: tuple[int, ...]  # counted from 1
+    model: Literal["saved", "failed", "none"]  # the one that is trained on all subjects
+
+
+@dataclass(frozen=True)
+class DetectorMeans:
+    """The figures that the paper gives of a detector, over the held-out subjects."""
+
+    frame_accuracy: float | None
+    subject_accuracy: float | None
+    auc: float | None
+
+
+@dataclass(frozen=True)
+class EncoderMeans:
+    """How often the speaker of a row is named from an encoder's embedding."""
+
+    accuracy: float | None  # by the speaker head that the protocol trains on it
+    strong_accuracy: float | None  # by the better of the strong probe's network and linear discriminant
+
+
+@dataclass(frozen=True)
+class Means:
+    """One cross-validation in brief. Both mappings are by the key of a model in the protocol."""
+
+    detectors: Mapping[str, DetectorMeans]
+    encoders: Mapping[str, EncoderMeans]
+
+
+@dataclass(frozen=True)
+class Performance:
+    """How well a detector classes held-out subjects. docs/statistics.md defines each figure."""
+
+    frame_accuracy: Estimate | None
+    subject_accuracy: Estimate | None
+    balanced_accuracy: Estimate | None
+    sensitivity: Estimate | None
+    specificity: Estimate | None
+    f1: Estimate | None
+    auc: Estimate | None
+    brier: Estimate | None
+    calibration_error: Estimate | None
+
+
+@dataclass(frozen=True)
+class Gain:
+    """One detector's figures minus another's, paired by subject."""
+
+    auc: Estimate | None
+    subject_accuracy: Estimate | None
+    balanced_accuracy: Estimate | None
+    won: int  # subjects whom only the first classes right
+    lost: int  # and only the second
+    mcnemar_p: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Counts by true class, then by the class that was given."""
+
+    subjects: tuple[tuple[int, ...], ...]
+    rows: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The protocol's detectors, by their keys. `gain` is the headline's over the reference detector."""
+
+    detectors: Mapping[str, Performance]
+    gain: Gain
+    confusion: Mapping[str, Confusion]
+
+
+class BaselineKind(StrEnum):
+    """The simpler models that the headline detector has to beat."""
+
+    PRIOR = "prior"
+    LOGISTIC = "logistic"
+    CONFOUNDS = "confounds"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A simpler model on the same folds. `gain` is the headline detector's over it."""
+
+    performance: Performance
+    gain: Gain
+    row_step: int | None = None  # logistic regression is fitted to one in so many of each subject's rows
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The corners of a ROC curve."""
+
+    false_positive_rate: tuple[float, ...]
+    sensitivity: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """The headline detector among the subjects who share a value of a covariate."""
+
+    name: str
+    subjects: int
+    positives: int
+    subject_accuracy: Estimate | None
+    auc: Estimate | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CovariateCheck:
+    """Whether the classes differ in a covariate."""
+
+    name: str
+    given: bool  # by the user, and not a fact of recording such as the number of rows
+    left_out: str | None  # why it is not treated as a possible confound
+    missing: int
+    cramers_v: float | None
+    p_value: float | None
+    nested: bool = False  # no value of it occurs in two classes
+    subgroups: tuple[Subgroup, ...]
+
+
+@dataclass(frozen=True)
+class GroupMean:
+    """The mean severity of some subjects."""
+
+    subjects: int
+    mean: float | None
+
+
+@dataclass(frozen=True)
+class SeverityFigures:
+    """The severity of the cases whom a detector classes right and wrong, and its correlation with scores."""
+
+    right: GroupMean
+    wrong: GroupMean
+    welch_p: float | None
+    spearman: Estimate | None
+    spearman_p: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Severity:
+    """Whether more severe cases are detected more often."""
+
+    column: str
+    subjects: int
+    disagreements: int | None = None  # cases whom only one of the reference and the headline detects
+    detectors: Mapping[str, SeverityFigures]
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The same cross-validation under several seeds. Each tuple has an entry for each."""
+
+    values: tuple[int, ...]
+    failed_folds: tuple[int, ...]
+    means: tuple[Means, ...]
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    """The headline detector's AUC, beside those that it reaches when retrained on shuffled labels."""
+
+    observed: float | None
+    null: tuple[float | None, ...]  # None where a fold of that permutation failed
+
+    @property
+    def failed(self) -> int:
+        """The number of permutations with a failed fold."""
+        return self.null.count(None)
+
+    @property
+    def as_good(self) -> int:
+        """The number of permutations that did as well as the true labels. A failed one counts."""
+        return sum(auc is None or auc >= (self.observed or 0) - 1e-12 for auc in self.null)
+
+    @property
+    def p_value(self) -> float | None:
+        """The true labels count as one permutation, which keeps the test exact (Phipson and Smyth, 2010)."""
+        return (1 + self.as_good) / (1 + len(self.null)) if self.null and self.observed is not None else None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A value of lambda, the number of folds that chose it, and what it would have scored in all."""
+
+    weight: float
+    chosen: int
+    auc: float | None
+    strong_accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the folds chose on their set-aside subjects."""
+
+    weights: tuple[Candidate, ...]
+    epochs: tuple[int, ...]  # one for each fold
+    set_aside: float  # the share of training subjects
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """What further seeds, permutations and values of lambda add to the main cross-validation."""
+
+    seeds: Seeds | None = None
+    permutation: PermutationTest = PermutationTest(None, ())
+    selection: Selection | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Every figure of a study.
+
+    Attributes:
+        protocol: The models that the figures are of.
+        overview: Counts and class names.
+        means: The paper's figures.
+        statistics: Figures with intervals, and paired tests. None if no subject was scored.
+        baselines: None if no subject was scored, or if scikit-learn was missing.
+        roc: By the key of a detector or a baseline.
+        covariates: Those that vary between subjects, or were left out.
+        severity: None unless `data.severity` names a column.
+        retraining: Figures of further cross-validations.
+    """
+
+    protocol: Protocol = field(repr=False)
+    overview: Overview
+    means: Means
+    statistics: Statistics | None = None
+    baselines: Mapping[BaselineKind, Baseline] | None = None
+    roc: Mapping[str, Roc] = field(default_factory=dict, repr=False)
+    covariates: tuple[CovariateCheck, ...] = ()
+    severity: Severity | None = None
+    retraining: Retraining = Retraining()
+
+    @property
+    def headline(self) -> Performance | None:
+        """The figures of the detector that the study reports."""
+        return self.statistics.detectors[self.protocol.headline.key] if self.statistics else None
+
+    def baseline(self, kind: BaselineKind) -> Baseline | None:
+        """Return a baseline, if it was fitted and has an AUC."""
+        found = (self.baselines or {}).get(kind)
+        return found if found and found.performance.auc else None

@@ -1,0 +1,42 @@
+"""The 88 functionals of eGeMAPS v02 for each second, through the optional openSMILE."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gbvvc_jax.audio.waveform import RATE, Samples
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.feature_set import FeatureSet
+
+# openSMILE takes 16-bit samples, so z-scored audio goes in at 26 dB below full scale.
+LEVEL = 0.05
+
+try:
+    import opensmile
+except ImportError as error:
+    raise InputError(
+        "features.set=egemaps needs openSMILE, whose licence allows no commercial use: "
+        "install gbvvc-jax[opensmile], with pip install '.[opensmile]' in a clone"
+    ) from error
+
+
+def _extractor() -> Any:
+    return opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals)
+
+
+NAMES = tuple(_extractor().feature_names)
+
+
+def rows(blocks: Iterable[Samples]) -> Samples:
+    """[whole seconds, 88] of one recording. Every block but the last is a whole number of seconds."""
+    smile = _extractor()
+    found = [
+        smile(np.clip(LEVEL * block[start : start + RATE], -1, 1 - 2**-15), RATE).ravel()
+        for block in blocks
+        for start in range(0, len(block) - RATE + 1, RATE)
+    ]
+    return np.array(found, np.float32)
+
+
+FEATURE_SET = FeatureSet(NAMES, rows)

@@ -1,0 +1,58 @@
+"""Settings for reading the user's data, making features, and the synthetic cohort."""
+
+from dataclasses import dataclass
+
+from gbvvc_jax.fields.rules import PATTERN, SEED, a_file_in, between, one_of, setting
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """`data.*`: where the data is, and how its columns are read."""
+
+    path: str = setting("", "manifest, feature table, folder or feature store; empty: the synthetic cohort")
+    root: str = setting("", "folder in which a manifest's relative paths start; empty: the manifest's own")
+    skip_unreadable: bool = setting(False, "list missing and damaged audio files, and go on without them")
+    missing: str = setting(
+        "", "comma-separated codes for not recorded, such as -99,group:9; none: they are real values"
+    )
+    one_recording_each: bool = setting(False, "each utterance of a Kaldi directory is another person's")
+    subject: str = setting("", "column of subject IDs, unless it has a usual name")
+    subject_pattern: str = setting(
+        "", "regular expression whose group takes the ID out of that column", PATTERN
+    )
+    label: str = setting("", "column of classes, unless it has a usual name")
+    positive: str = setting("", "the class that has the condition")
+    severity: str = setting("", "column of a severity score, one number per subject")
+    ignore: str = setting("", "comma-separated columns that are not features")
+    allow: str = setting("", "comma-separated columns that are features, though a check doubts it")
+    recording: str = setting("", "a feature table's column of recordings, unless it has a usual name")
+    subjects: str = setting("", "second table of labels and covariates, one line per subject")
+    ids_per_class: bool = setting(False, "one ID in two classes names two people")
+    sheet: str = setting("", "the sheet to read, if a workbook has several tables")
+    subjects_sheet: str = setting("", "the same for data.subjects")
+    encoding: str = setting("utf-8", "encoding of text tables, such as cp1252 or utf-16")
+    decimal: str = setting("auto", "decimal mark of text tables", one_of("auto", "point", "comma"))
+
+
+_SETS = a_file_in("features.sets")
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """`features.*`: how audio becomes rows of features."""
+
+    store: str = setting("", "folder of the feature store, to share it among runs; empty: in the workdir")
+    set: str = setting("paper", f"what describes the audio: {_SETS.expected}", _SETS)
+    drop_silence: bool = setting(False, "drop silent seconds, by energy")
+    drop_digital_silence: bool = setting(False, "drop constant stretches of half a second or more")
+
+
+@dataclass(frozen=True)
+class CohortSettings:
+    """`cohort.*`: the synthetic voices that stand in where no data is given."""
+
+    subjects: int = setting(78, "synthetic voices, half with the condition", between(4, 2000))
+    recordings: int = setting(12, "recordings of each voice", between(1, 1000))
+    seconds: int = setting(39, "mean length of a recording", between(1, 3600))
+    effect: float = setting(1.0, "size of the planted condition effect; 0 plants none", between(0, 10))
+    seed: int = setting(0, "seed of the voices", SEED)

@@ -1,0 +1,1 @@
+"""Pretrained speech models: how they are fetched, checked and run in JAX."""

@@ -1,0 +1,116 @@
+"""Finding a pretrained model's files: in a folder, or on the Hugging Face hub, which gets a bare request."""
+
+import hashlib
+import importlib
+import re
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+from unittest.mock import patch
+
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields.anonymization import WAV2VEC2
+
+ON_THE_HUB = "hf:"
+MOST_SECONDS = 86_400  # to wait for an answer. A timeout that is set to years overflows in the HTTP client
+# Any other `owner/name` may be a mistyped folder, whose name must stay on this machine.
+_PUBLIC = re.compile(
+    r"facebook/wav2vec2-base(-100h|-960h)?"
+    r"|openai/whisper-((tiny|base|small|medium)(\.en)?|large(-v2|-v3|-v3-turbo)?)"
+)
+
+
+class Pin(NamedTuple):
+    revision: str
+    digests: dict[str, str]  # SHA-256 by file name
+
+
+_WHISPER_TOKENIZER = "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566"
+PINS = {
+    WAV2VEC2: Pin(
+        "22aad52d435eb6dbaf354bdad9b0da84ce7d6156",
+        {
+            "config.json": "d3ec255c063d9f95057b553b19c20135b259875834a4fe9deb218a6be25b4cf3",
+            "model.safetensors": "8aa76ab2243c81747a1f832954586bc566090c83a0ac167df6f31f0fa917d74a",
+        },
+    ),
+    "openai/whisper-tiny": Pin(
+        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+        {
+            "config.json": "ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98",
+            "generation_config.json": "a5d5325911f16e74001a72fa13d6e208eee51548f994646de1f4b4cc8b35b512",
+            "tokenizer.json": _WHISPER_TOKENIZER,
+            "model.safetensors": "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+        },
+    ),
+    "openai/whisper-base": Pin(
+        "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        {
+            "config.json": "a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1",
+            "generation_config.json": "444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4",
+            "tokenizer.json": _WHISPER_TOKENIZER,
+            "model.safetensors": "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+        },
+    ),
+}
+
+
+def optional(module: str) -> ModuleType:
+    """A library of the `anonymize` extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{module} is missing: install gbvvc-jax[anonymize], with pip install '.[anonymize]' in a clone"
+        ) from error
+
+
+def model_file(model: str, name: str) -> Path:
+    """A file of the model in that folder, or of that name on the hub. Once it is cached, nothing is asked."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        if not (folder / name).is_file():
+            raise InputError(f"the model folder {folder} has no {name}")
+        return folder / name
+    if not (model.startswith(ON_THE_HUB) or _PUBLIC.fullmatch(model)):
+        raise InputError(
+            f"there is no model folder {folder}. If this is a name on the Hugging Face hub, "
+            f"write it as {ON_THE_HUB}{model}"
+        )
+    model = model.removeprefix(ON_THE_HUB)
+    pin = PINS.get(model)
+    path = _download(model, name, pin.revision if pin else "main")
+    if pin and name in pin.digests and _digest(path, path.stat().st_ctime_ns) != pin.digests[name]:
+        raise InputError(
+            f"{name} of {model} does not have the published digest, so it is damaged or was replaced: "
+            f"delete {path.resolve()}, and it is downloaded again"
+        )
+    return path
+
+
+def _download(model: str, name: str, revision: str) -> Path:
+    hub = optional("huggingface_hub")
+    try:
+        if isinstance(cached := hub.try_to_load_from_cache(model, name, revision=revision), str):
+            return Path(cached)
+        # The library has no argument for these. Xet, its transfer program, makes requests of its own.
+        with patch.multiple(
+            hub.constants,
+            HF_HUB_DISABLE_TELEMETRY=True,
+            HF_HUB_DISABLE_XET=True,
+            HF_HUB_ETAG_TIMEOUT=min(hub.constants.HF_HUB_ETAG_TIMEOUT, MOST_SECONDS),
+        ):
+            bare = {"user-agent": "gbvvc-jax"}
+            return Path(hub.hf_hub_download(model, name, revision=revision, token=False, headers=bare))
+    except Exception as error:  # each HTTP client has errors of its own
+        raise InputError(
+            f"{name} of the model {model} cannot be downloaded ({type(error).__name__}). "
+            f"With a connection, run: hf download {model} {name} --revision {revision}"
+        ) from error
+
+
+@cache
+def _digest(path: Path, _changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

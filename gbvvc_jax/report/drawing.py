@@ -1,0 +1,34 @@
+"""A panel as SVG."""
+
+import io
+import re
+import warnings
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from gbvvc_jax.report.blocks import COLOURS, Panel
+
+INCHES_WIDE = 3.6  # 346 pixels, so that a phone shows text of 9 points at 12 pixels
+STYLE = {
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gbvvc",  # the same bytes every time
+    "text.parse_math": False,
+}
+_NOT_XML = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def as_svg(panel: Panel) -> str:
+    """Draw a panel, and return it as the text of an SVG file."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the viewer's fonts draw the text
+        figure, text = Figure((INCHES_WIDE, panel.inches_high), layout="constrained"), io.StringIO()
+        panel.draw(figure.subplots())
+        figure.savefig(text, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator")))
+    return _NOT_XML.sub(" ", text.getvalue())

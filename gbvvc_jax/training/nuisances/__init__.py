@@ -1,0 +1,1 @@
+"""What an encoder can unlearn. Each file here defines one `tasks.Nuisance`."""

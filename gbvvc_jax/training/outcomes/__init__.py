@@ -1,0 +1,1 @@
+"""What a detector can predict. Each file here defines one `tasks.Outcome`."""

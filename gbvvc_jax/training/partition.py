@@ -1,0 +1,159 @@
+"""Which rows train, validate, are set aside and are held out, for one seed and one labelling."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.imputation import fill_missing
+from gbvvc_jax.corpus.sessions import row_sessions
+from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.fields.recipe import Recipe
+from gbvvc_jax.training.split import make_folds
+
+
+class Rows(NamedTuple):
+    """Row numbers, padded to one length for all runs. The padding repeats the first."""
+
+    index: Any  # int [capacity]
+    size: Any  # int, how many are real
+
+
+class Run(NamedTuple):
+    """All that tells one run from another. Held-out subjects appear in `held_out` and nowhere else."""
+
+    seed: Any  # uint32 [2]
+    weight: Any  # lambda
+    label: Any  # int [subjects]
+    known: Any  # bool [subjects], the training speakers
+    mean: Any  # [1, features]
+    scale: Any  # [1, features]
+    fill: Any  # [1, features], for missing cells
+    training: Rows  # sorted by group
+    group_sizes: Any  # int [groups]; a pass draws equally from the groups
+    validation: Rows
+    held_out: Rows
+    set_aside: Rows  # of training subjects who do not train: lambda or an epoch is chosen on them
+    row_share: Any  # [subjects], the weight of one of a set-aside subject's rows
+
+
+class Capacities(NamedTuple):
+    """The padded lengths of a run's `Rows`."""
+
+    training: int
+    validation: int
+    held_out: int
+    set_aside: int
+
+
+def _own_draws(corpus: Corpus, subject: int, seed: int, purpose: str) -> np.random.Generator:
+    """Draws that depend on one subject's ID alone, so that nobody else's data can shift them."""
+    digest = hashlib.sha256(f"{seed} {purpose} {corpus.subjects.ids[subject]}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
+
+
+def validation_rows(corpus: Corpus, share: float, seed: int) -> NDArray[np.bool_]:  # [rows]
+    """Choose the rows on which speaker identification is tested, and which therefore do not train.
+
+    They are whole sessions: `share` of each subject's, at least one, and never all.
+    """
+    chosen, sessions = np.zeros(len(corpus.recording), bool), row_sessions(corpus)
+    for subject, rows in enumerate(corpus.rows_by_subject()):
+        own = np.unique(sessions[rows])
+        shuffled = _own_draws(corpus, subject, seed, "validation").permutation(own)
+        chosen[rows] = np.isin(sessions[rows], shuffled[: _some(share, len(own))])
+    return chosen
+
+
+def _without_a_quarter(
+    corpus: Corpus, rows: NDArray[np.bool_], positive: int, seed: int
+) -> NDArray[np.bool_]:
+    """`rows`, less a quarter of those of each subject in the positive class."""
+    kept, labels = rows.copy(), corpus.subjects.class_numbers
+    for subject, own in enumerate(corpus.rows_by_subject()):
+        if labels[subject] == positive:
+            draws, candidates = (
+                _own_draws(corpus, subject, seed, "quarter"),
+                own.start + np.flatnonzero(rows[own]),
+            )
+            # Rounding at random drops a quarter on average even of subjects with two rows.
+            count = min(int(len(candidates) / 4 + draws.random()), len(candidates) - 1)
+            kept[draws.permutation(candidates)[:count]] = False
+    return kept
+
+
+class Partition:
+    """The folds of a corpus under one seed, then the final model, which holds nobody out."""
+
+    def __init__(
+        self, corpus: Corpus, recipe: Recipe, positive: int, seed: int, validation: NDArray[np.bool_]
+    ):
+        self.corpus, self.recipe, self.positive = corpus, recipe, positive
+        self.seed, self.validation, self.labels = seed, validation, corpus.subjects.class_numbers
+        self.held_out = [*make_folds(corpus.subjects, recipe.split, seed), np.empty(0, np.intp)]
+        self.training = self._balanced(~validation)
+
+    def _balanced(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        if self.recipe.train.balance != "quarter":
+            return rows
+        return _without_a_quarter(self.corpus, rows, self.positive, self.seed)
+
+    def run(self, fold: int, weight: float, capacities: Capacities) -> Run:
+        """Build one fold's run with lambda `weight`, and pad its lists of rows to `capacities`."""
+        corpus, recipe = self.corpus, self.recipe
+        present = ~np.isin(np.arange(len(self.labels)), self.held_out[fold])
+        label = np.where(present, self.labels, 0).astype(np.int32)
+        row_share = self._set_aside(fold, present) if recipe.dam.chooses else np.zeros(len(label), np.float32)
+        known = present & (row_share == 0)
+        known_rows = known[corpus.subject]
+        on_all = recipe.train.final_on_all and present.all()
+        validation = self.validation & (not on_all)
+        training = np.flatnonzero(known_rows & (self._balanced(~validation) if on_all else self.training))
+        mean, scale, fill = _scaler(corpus.features[training], recipe.train.standardize)
+        group = label[corpus.subject[training]] * (recipe.train.balance == "equal")
+        return Run(
+            seed=np.array([self.seed, fold], np.uint32),
+            weight=np.float32(weight),
+            label=label,
+            known=known,
+            mean=mean,
+            scale=scale,
+            fill=fill,
+            training=_padded(training[np.argsort(group, kind="stable")], capacities.training),
+            group_sizes=np.bincount(group).astype(np.int32),
+            validation=_padded(np.flatnonzero(known_rows & validation), capacities.validation),
+            held_out=_padded(np.flatnonzero(~present[corpus.subject]), capacities.held_out),
+            set_aside=_padded(np.flatnonzero(row_share[corpus.subject]), capacities.set_aside),
+            row_share=row_share,
+        )
+
+    def _set_aside(self, fold: int, present: NDArray[np.bool_]) -> NDArray[np.float32]:  # [subjects]
+        """A share of each class's training subjects. Their rows' weights sum to 1; the others' are 0."""
+        random, classes = np.random.default_rng([self.seed, fold]), len(self.corpus.subjects.classes)
+        weights, rows = np.zeros(len(present), np.float32), np.bincount(self.corpus.subject)
+        for label in range(classes):
+            members = random.permutation(np.flatnonzero(present & (self.labels == label)))
+            chosen = members[: _some(self.recipe.split.set_aside, len(members))]
+            weights[chosen] = 1 / (classes * len(chosen) * rows[chosen])
+        return weights
+
+
+def _some(share: float, count: int) -> int:
+    """At least one, and never all."""
+    return min(max(int(share * count + 0.5), 1), count - 1)
+
+
+def _scaler(rows: NDArray[np.float32], standardize: bool) -> tuple[NDArray[np.float32], ...]:
+    """What is subtracted, what divides, and what stands for a missing cell."""
+    filled, fill = fill_missing(rows)
+    if not standardize:
+        return np.zeros_like(fill), np.ones_like(fill), fill
+    scale = filled.std(0, np.float64, keepdims=True).astype(np.float32)
+    return fill, np.where(np.ptp(filled, 0) > 0, scale, np.float32(1)), fill
+
+
+def _padded(index: NDArray[np.intp], capacity: int) -> Rows:
+    padded = np.full(max(capacity, 1), index[0] if len(index) else 0, np.int32)
+    padded[: len(index)] = index
+    return Rows(padded, np.int32(len(index)))

@@ -1,0 +1,18 @@
+"""K folds, over which each class is spread evenly."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gbvvc_jax.corpus.types import Subjects
+from gbvvc_jax.errors import InputError
+from gbvvc_jax.fields.recipe import SplitSettings
+
+
+def held_out(subjects: Subjects, settings: SplitSettings, seed: int) -> list[NDArray[np.intp]]:
+    """Shuffle the subjects, and hand them to `split.folds` folds in turn, one class after another."""
+    count, folds = len(subjects.ids), settings.folds
+    if not 2 <= folds <= count:
+        raise InputError(f"split.folds must be from 2 to the number of subjects, {count}, not {folds}")
+    shuffled = np.random.default_rng(seed).permutation(count)
+    by_class = shuffled[np.argsort(subjects.class_numbers[shuffled], kind="stable")]
+    return [np.sort(by_class[fold::folds]) for fold in range(folds)]
