@@ -11,6 +11,7 @@ from gbvvc_jax.config import load_config
 
 
 def get_config() -> ConfigDict:
+    """Return `fast.py`'s settings, with a smaller synthetic cohort and fewer epochs."""
     config = load_config("fast")
     config.cohort.recordings = 4
     config.cohort.seconds = 6

@@ -1,7 +1,8 @@
-"""The recipe that we recommend, and the default: far cheaper than the paper's, and better at both jobs.
+"""The recommended recipe, and the default.
 
     gbvvc manifest.csv
 
+It is far cheaper than the paper's, and better both at detecting the condition and at hiding the speaker.
 docs/method.md explains it, and docs/results.md has its figures and times.
 """
 
@@ -11,8 +12,9 @@ from gbvvc_jax.config import defaults
 
 
 def get_config() -> ConfigDict:
+    """Return the recommended settings."""
     config = defaults()
-    # The adversary can switch off the units of a narrow ReLU embedding, where a wide one only hides things.
+    # The adversary can switch off units of a narrow ReLU embedding. In a wide one it only shrinks them.
     config.model.encoder = "256,16"
     config.model.condition = "16"
     config.model.speaker = "64"
@@ -26,9 +28,10 @@ def get_config() -> ConfigDict:
     config.optimizer.schedule = "cosine"
     config.optimizer.rate = 6e-3
     config.train.noise = 0.7
-    # DAM is ICM with an adversary: the same first weights, batches and noise.
+    # The adversarial detector (`dam`) differs from the plain detector (`icm`) only by its adversary:
+    # both have the same first weights, batches and noise.
     config.train.restart = True
-    config.dam.domain_passes = 0
+    config.dam.domain_passes = 0  # the speaker head learns within the main pass
     config.dam.main_passes = 1
     config.dam.adversary = "class_entropy"
     config.dam.weight = 0.9

@@ -11,4 +11,5 @@ from gbvvc_jax.config import defaults
 
 
 def get_config() -> ConfigDict:
+    """Return the paper's settings, which are every setting's declared default."""
     return defaults()

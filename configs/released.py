@@ -11,6 +11,7 @@ from gbvvc_jax.config import defaults
 
 
 def get_config() -> ConfigDict:
+    """Return the paper's settings, changed where the released script differs."""
     config = defaults()
     config.model.speaker = "128,64"
     config.model.condition = "64,32,16"

@@ -1,1 +1,1 @@
-"""Waveform to waveform: the same words in another voice."""
+"""Converting recordings to another voice, and assessing the result. See docs/anonymization.md."""

@@ -1,4 +1,7 @@
-"""The figures of `gbvvc assess`: what anonymization hid, and what it kept."""
+"""The results of `gbvvc assess`: what anonymization hid, and what it kept.
+
+EER is the equal error rate, `d_sys` is linkability, and WER is the word error rate.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,12 +14,12 @@ from gbvvc_jax.privacy.findings import Recognition, recognition
 from gbvvc_jax.privacy.types import Histogram, Inversion, NotMeasured
 
 CLEAR = "clear"  # the attacker of the original audio, beside those of the anonymized audio
-REAL_ATTACKER = 0.05  # the highest equal error rate on the clear audio at which an attacker counts as strong
+STRONG_ATTACKER_EER = 0.05  # an attacker counts as strong up to this EER on the clear audio
 
 
 @dataclass(frozen=True)
 class VerifierFigures:
-    """One attacker with one speaker verifier."""
+    """One attacker's figures with one speaker verifier."""
 
     eer: float
     d_sys: float
@@ -25,7 +28,7 @@ class VerifierFigures:
 
 @dataclass(frozen=True)
 class Attacker:
-    """One attacker. Each figure is that of the verifier that does best on it."""
+    """One attacker's figures, each with the verifier that does best on it."""
 
     eer: Estimate  # on single clips
     d_sys: Estimate
@@ -38,7 +41,7 @@ class Attacker:
 
 @dataclass(frozen=True)
 class TargetFigures:
-    """The clips that were given one target voice."""
+    """The figures of the clips that were given one target voice."""
 
     clips: int
     eer: float | None
@@ -48,11 +51,11 @@ class TargetFigures:
 
 @dataclass(frozen=True)
 class Attacks:
-    """All attackers, from the one on the clear audio to the best informed."""
+    """The figures of all attackers, from the one on the clear audio to the best informed."""
 
     speakers: int
     notes: tuple[str, ...]  # why the figures may be off
-    strongest: str
+    strongest: str  # the attacker with the lowest EER on the anonymized audio
     attackers: Mapping[str, Attacker]
     targets_eer: float | None  # from the choice of target voices alone
     by_target: Mapping[str, TargetFigures]
@@ -60,18 +63,18 @@ class Attacks:
 
     @property
     def pooled(self) -> Estimate | None:
-        """The lowest error rate on pooled anonymized clips."""
+        """The lowest EER of any attacker who averages several anonymized clips of a speaker."""
         found = (own.eer_pooled for name, own in self.attackers.items() if name != CLEAR)
         return min(filter(None, found), key=lambda rate: rate.value, default=None)
 
     @property
     def is_weak(self) -> bool:
         """Whether the attackers fail even on the clear audio, so that their failure shows little."""
-        return self.attackers[CLEAR].eer.value > REAL_ATTACKER
+        return self.attackers[CLEAR].eer.value > STRONG_ATTACKER_EER
 
     @property
     def recognition(self) -> Recognition:
-        """How well speakers are still recognized. Doubtful figures never reassure."""
+        """How well speakers are still recognized. Doubtful figures never give the most reassuring verdict."""
         errors = [self.attackers[self.strongest].eer, *filter(None, [self.pooled])]
         found = recognition(errors, [own.d_sys for name, own in self.attackers.items() if name != CLEAR])
         is_doubtful = self.is_weak or self.notes
@@ -82,14 +85,14 @@ class Attacks:
 class Words:
     """Word error rates. Where the corpus has no text, the clear audio's transcript is the reference."""
 
-    whisper: str
+    whisper: str  # the name of the model that transcribed
     language: str
     recordings: int
-    words: int
-    clear: float | None
+    words: int  # in the reference
+    clear: float | None  # None where the clear audio's transcript is the reference
     anonymized: float | None
-    rise: float
-    rise_interval: tuple[float, float] | None  # it needs four speakers
+    rise: float  # the errors that anonymization added, per word
+    rise_interval: tuple[float, float] | None  # 95%; it needs four speakers
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ class ConditionRun:
 
 
 class Survival(Enum):
-    """Can the condition still be studied in the anonymized audio?"""
+    """Whether the condition can still be studied in the anonymized audio."""
 
     PROBABLY = auto()
     LESS_WELL = auto()
@@ -153,7 +156,7 @@ class AssessedSpeaker:
 
 @dataclass(frozen=True)
 class AssessmentResults:
-    """All that `gbvvc assess` finds. Only `speakers` names anybody."""
+    """The results of `gbvvc assess`. Only `speakers` names anybody."""
 
     settings: Mapping[str, Any]  # those that shaped the sound
     corpus: str  # a digest, which tells one corpus's assessments from another's

@@ -1,4 +1,7 @@
-"""Attackers who know more and more of the anonymizer. Each uses the verifier that serves her best."""
+"""Attacks on anonymized audio, by attackers who know more and more about the anonymizer.
+
+Each attacker tries every speaker verifier, and the most successful one counts.
+"""
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
@@ -22,7 +25,7 @@ MOST_TARGETS = 12  # that get figures of their own
 
 
 class Clips(NamedTuple):
-    """Whose each clip is. The same in the clear and in the anonymized corpus."""
+    """The labels of the clips, each [clips]. They are the same in the clear and in the anonymized corpus."""
 
     recording: Ints  # position in the manifest
     speaker: Ints
@@ -32,6 +35,8 @@ class Clips(NamedTuple):
 
 
 class Sets(NamedTuple):
+    """The embeddings that one attacker tests, enrols on and trains on."""
+
     test: Embeddings
     enrolment: Embeddings
     training: Embeddings
@@ -42,19 +47,20 @@ def attack(
     clear: Sequence[ClipFeatures],
     anonymized: Sequence[ClipFeatures],
     targets: Sequence[Target],
-    outside: tuple[Floats, Floats] | None = None,  # clear and anonymized, [recordings, width]
+    outside: tuple[Floats, Floats] | None = None,
 ) -> tuple[Attacks | NotMeasured, dict[int, list[SpeakerRisk]]]:
     """Run every attacker with every verifier.
 
     Args:
-        clips: Whose each clip is.
-        clear: What the verifiers take from each original clip.
-        anonymized: The same of each anonymized clip.
+        clips: The speaker, recording and target of each clip.
+        clear: The verifiers' features of each original clip.
+        anonymized: The same for each anonymized clip.
         targets: The voices that `clips.target` numbers.
-        outside: The embeddings of the user's own verifier, if any.
+        outside: The clear and the anonymized embeddings of the user's own verifier, if there is one.
+            Each is [recordings, width].
 
     Returns:
-        The figures, and each speaker's own under every attack on the anonymized audio.
+        The overall figures, and each speaker's own under every attack on the anonymized audio.
     """
     first = np.unique(clips.recording, return_index=True)[1]
 
@@ -76,7 +82,7 @@ def attack(
     if len(targets) > 1:
         vectors = np.array([target.vector for target in targets])[clips.target]
         known = labelled({name: _without_targets(own, vectors) for name, own in retrained.items()}, 1)
-        known["targets"] = per_recording(vectors[first])  # its clips share one draw
+        known["targets"] = per_recording(vectors[first])  # a recording's clips share one target
         plans["informed"] = {name: Sets(own, own, own) for name, own in known.items()}
     tasks = (sets for plan in plans.values() for sets in plan.values())
     done = iter([*in_parallel(lambda sets: audit_embeddings(*sets, kinds=AGAINST_SPEAKERS), tasks)])
@@ -118,7 +124,7 @@ def _notes(clips: Clips, on_clear: Verification, outside: Audit | None) -> tuple
 
 
 def _without_targets(rows: Floats, vectors: Floats) -> Floats:
-    """As if all clips had one target: what a cubic in the target's main axes explains is taken out."""
+    """Make it as if all clips had one target, by regressing out a cubic in the targets' principal axes."""
     standard = (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-9)
     where = standard @ principal_axes(standard, max(len(rows) // 60, 1))[1]
     basis = np.hstack([np.ones((len(rows), 1)), where, where**2, where**3])

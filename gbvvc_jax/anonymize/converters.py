@@ -1,4 +1,7 @@
-"""The two ways to change a piece of speech: voice conversion, and McAdams."""
+"""The two ways to change a piece of speech: voice conversion, and the McAdams baseline.
+
+Both have the same methods, and an `identity`: the settings and digests that determine the output.
+"""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -25,24 +28,30 @@ REVISION = 1
 
 
 class McAdams:
+    """The baseline converter, which moves the formants. It needs no model and no target voice."""
+
     def __init__(self) -> None:
         self.identity: dict[str, Any] = {"anonymize.method": "mcadams", "release": REVISION}
 
     def check_apart_from(self, corpus: Sequence[Marked]) -> None:
-        """It has no target."""
+        """Do nothing, since there is no target voice that could be in the `corpus`."""
 
     def prepare(self) -> None:
-        """It has no model."""
+        """Do nothing, since there is no model to load."""
 
     def choose(self, _: Callable[[], Samples], random: np.random.Generator) -> Target:
+        """Draw a recording's McAdams coefficient from `random`, and return it as the recording's target."""
         alpha = random.uniform(*mcadams.ALPHAS)
         return Target(f"alpha {int(10 * alpha) / 10} to {int(10 * alpha + 1) / 10}", (alpha,))
 
     def __call__(self, samples: Samples, target: Target, _: np.random.Generator) -> Samples:
+        """Return `samples` with their formants moved by the `target`'s coefficient."""
         return mcadams.mcadams(samples, *target.vector)
 
 
 class VoiceConverter:
+    """The converter that resynthesizes speech in the voice of the file or folder `target`."""
+
     def __init__(self, settings: AnonymizeSettings, target: Path) -> None:
         self._settings = settings
         for library in ("pyworld", "safetensors"):
@@ -69,6 +78,7 @@ class VoiceConverter:
         self._arrays: decoder.Arrays = {}
 
     def check_apart_from(self, corpus: Sequence[Marked]) -> None:
+        """Refuse a target whose audio is also in the `corpus`, as the same file or as a copy."""
         target, listed = self._target.marked, {each.recording.path.resolve(): each for each in corpus}
         same = ((own, listed.get(own.recording.path.resolve())) for own in target)
         both = [*target, *corpus]
@@ -88,6 +98,17 @@ class VoiceConverter:
             self._pool = Pool(self._target.manifest.subjects.ids, self._arrays["vectors"])
 
     def choose(self, first_piece: Callable[[], Samples], random: np.random.Generator) -> Target:
+        """Choose the target voice of one recording.
+
+        Args:
+            first_piece: Reads the start of the recording. It is called only if the choice depends on the
+                source's voice.
+            random: The source of this recording's random choices.
+
+        Returns:
+            A voice from the pool, or one made from several.
+        """
+
         def source() -> vocoder.Floats:
             f0 = vocoder.pitch(samples := first_piece())
             return voice_frames.voice_vector(f0, vocoder.analyse(samples, f0))
@@ -95,7 +116,16 @@ class VoiceConverter:
         return self._pool.choose(self._settings.selection, source, random)
 
     def __call__(self, samples: Samples, target: Target, random: np.random.Generator) -> Samples:
-        """`samples` are whole steps of 20 ms."""
+        """Convert one piece of speech.
+
+        Args:
+            samples: Audio at 16 kHz, whose length is a multiple of 20 ms.
+            target: The voice that `choose` gave.
+            random: The source of this piece's noise and random changes.
+
+        Returns:
+            The converted audio, of the same length.
+        """
         if not np.ptp(samples):
             return np.zeros_like(samples)
         samples = (samples - samples.mean()) / np.ptp(samples)
@@ -112,7 +142,10 @@ Converter = McAdams | VoiceConverter
 
 
 def open_converter(settings: AnonymizeSettings, target: Path | None) -> Converter:
-    """A setting that would have no effect is refused: it must not seem to protect."""
+    """Return the converter that `settings` choose, with the audio at `target` as its voice if it needs one.
+
+    A setting that would have no effect is refused, so that it cannot seem to protect anybody.
+    """
     for name, needs in CONVERSION.items():
         if getattr(settings, name) != getattr(AnonymizeSettings(), name):
             for other, value in {"method": "convert", **needs}.items():

@@ -1,4 +1,4 @@
-"""A whole corpus in another voice: which recordings can be converted, the plan for them, and the work."""
+"""Anonymizing a whole corpus: checking its audio, planning names and targets, and converting the files."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -21,19 +21,22 @@ from gbvvc_jax.support.terminal import progress, say
 from gbvvc_jax.support.text import listed
 from gbvvc_jax.support.threads import in_parallel
 
-SHORTEST = RATE // 10
+SHORTEST = RATE // 10  # samples
 
 
 class Clear(NamedTuple):
     """The original recordings that can be converted."""
 
     manifest: Manifest
-    marked: list[Marked]
+    marked: list[Marked]  # each recording with its length and what copies of it are recognized by
     digest: str  # of their subjects, names and samples
 
 
 def usable(manifest: Manifest) -> Clear:
-    """Check the audio, and say what is left out. Copies are found now: in new voices they would pass."""
+    """Return the recordings of `manifest` that can be converted, and tell the user which are left out.
+
+    Copies are looked for now, since they could no longer be recognized in new voices.
+    """
     outcomes = check_audio(manifest, shortest=SHORTEST)
     pairs, kept = list(zip(manifest.recordings, outcomes, strict=True)), [not own.dropped for own in outcomes]
     for note in manifest.notes:
@@ -43,7 +46,7 @@ def usable(manifest: Manifest) -> Clear:
     if damaged := [each.name for each, own in pairs if own.damaged]:
         say(f"Damaged moments become silence in {listed(damaged, 10)}.")
     if not any(kept):
-        raise InputError("no recording is left")
+        raise InputError("none of the recordings can be converted")
     recordings = tuple(compress(manifest.recordings, kept))
     facts = [(*_named(manifest, each), own.digest) for each, own in compress(pairs, kept)]
     marked = with_marks(recordings, list(compress(outcomes, kept)))
@@ -58,6 +61,9 @@ def plan(manifest: Manifest, converter: Converter, secret: str, made_from: Mappi
         converter: What will convert them.
         secret: The source of every name and draw.
         made_from: The settings and digests that the key is valid for.
+
+    Returns:
+        The private key, which lists each recording's output file and target.
     """
 
     def choose(recording: Recording) -> Target:
@@ -77,9 +83,15 @@ def plan(manifest: Manifest, converter: Converter, secret: str, made_from: Mappi
 
 
 def convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None:
-    """Write those of the `key`'s files that the folder `output` lacks.
+    """Convert the recordings whose output files do not exist yet.
 
-    They are written in the order of their random names, so that their times tell nothing of the corpus's.
+    Files are written in the order of their random names, so their times do not reveal the corpus's order.
+
+    Args:
+        clear: The original recordings.
+        converter: What converts each piece of them.
+        key: Their new names and targets, from `plan`.
+        output: The folder to write to.
     """
     missing = [n for n, entry in enumerate(key.entries) if not (output / entry.output).exists()]
     missing.sort(key=lambda n: Path(key.entries[n].output).name)
@@ -92,7 +104,7 @@ def convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None:
         number, place, samples = task
         entry = key.entries[number]
         random = draws(key.secret, "noise", entry.subject, entry.recording, place)
-        # Whole steps, since an exact length is a file's fingerprint.
+        # Cut to whole steps of 20 ms, since an exact length would identify the original file.
         return entry.output, converter(whole_steps(samples), Target(*key.targets[entry.target]), random)
 
     def counted(done: Iterator[tuple[str, Samples]]) -> Iterator[Samples]:

@@ -1,6 +1,7 @@
-"""Content features, through a bottleneck, to the vocoder's frames: ridge regression on the target's audio.
+"""The decoder, which maps content features through a bottleneck to the vocoder's frames.
 
-A few minutes of one voice teach a linear map more than they teach a network, and in seconds.
+It is a ridge regression on the target's audio. From a few minutes of one voice, a linear map learns more
+than a network does, and in seconds.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,37 +21,55 @@ from gbvvc_jax.privacy.metrics import Floats
 
 Arrays = dict[str, np.ndarray]
 
-SHALLOW, DEEP = (2, 4), 8  # layers: early ones know how a sound was made, late ones which sound it is
+SHALLOW, DEEP = (2, 4), 8  # wav2vec2's layers: early ones encode how a sound was made, late ones which it is
 WIDTHS = {"residual": 384, "none": 384, "vq": 256, "laplace": 64}  # principal axes of the deep layer
-CONTEXT = (-1, 0, 1)
+CONTEXT = (-1, 0, 1)  # the neighbouring frames that the regression also takes in
 RIDGE = 0.05
-# Frames are alike if their first cepstra are. The reach is a squared distance.
-LIKENESS_CEPSTRA, REACH = 10, 3.0
+# Frames are alike if their first cepstra are. The bandwidth is a squared distance.
+LIKENESS_CEPSTRA, LIKENESS_BANDWIDTH = 10, 3.0
 
 
 class Content(NamedTuple):
-    """Every 20 ms, without the piece's mean, which is voice and channel."""
+    """The wav2vec2 features of a piece, one row for every 20 ms.
 
-    shallow: Samples
-    deep: Samples
+    The piece's mean is subtracted, since it carries the voice and the channel.
+    """
+
+    shallow: Samples  # the layers `SHALLOW`, side by side
+    deep: Samples  # the layer `DEEP`
 
 
 class Example(NamedTuple):
-    voice: int
-    f0: Floats
-    frames: Floats
+    """One piece of the target's audio, analysed for training the decoder."""
+
+    voice: int  # position in the pool of target voices
+    f0: Floats  # [frames], in Hz
+    frames: Floats  # the vocoder's, [frames, CEPSTRA + 1]
     contents: list[tuple[Content, float]]  # of the audio itself and of disturbed copies, with their speeds
 
 
 def content_of(recognizer: Recognizer, samples: Samples) -> Content:
-    """Frame n is centred between the vocoder's frames 2n and 2n + 1."""
+    """Return the content features that `recognizer` gives for `samples` at 16 kHz.
+
+    Row n is centred between the vocoder's frames 2n and 2n + 1.
+    """
     padded = np.pad(samples, ((SPAN - vocoder.HOP) // 2, vocoder.HOP // 2))
     *shallow, deep = (layer - layer.mean(0) for layer in recognizer(padded, *SHALLOW, DEEP))
     return Content(np.hstack(shallow), deep)
 
 
 def fit(examples: Sequence[Example], vectors: Floats, recipe: Mapping[str, Any]) -> Arrays:
-    """One decoder for all voices, each in deviations from its own mean."""
+    """Fit one decoder for all target voices, each measured in deviations from its own mean.
+
+    Args:
+        examples: The analysed pieces of the target's audio.
+        vectors: Each voice's `voice_vector`, [voices, width].
+        recipe: The settings `bottleneck`, `codes` and `epsilon`.
+
+    Returns:
+        By name, the principal `axes`, the weights for the `deep` layer and, if the bottleneck needs them,
+        its `codes` or the weights for the `shallow` layers.
+    """
 
     def wanted(example: Example, content: Content, speed: float) -> Floats:
         voice = split_vector(vectors[example.voice])
@@ -63,18 +82,18 @@ def fit(examples: Sequence[Example], vectors: Floats, recipe: Mapping[str, Any])
     arrays = {"axes": np.ascontiguousarray(axes)}
     if recipe["bottleneck"] == "vq":
         codes = clustering().KMeans(recipe["codes"], max_iter=20, random_state=0)
-        with threadpool_limits(1, "openmp"):  # or its sums come in any order
+        with threadpool_limits(1, "openmp"):  # threads would add up in any order, and change the result
             codes.fit(deep @ axes)
         arrays["codes"] = codes.cluster_centers_
     random = np.random.default_rng(0)
-    arrays["deep"] = _ridge([(_passed(arrays, x.deep, recipe, random), y) for x, y in pairs])
+    arrays["deep"] = _ridge([(_regression_inputs(arrays, x.deep, recipe, random), y) for x, y in pairs])
     if recipe["bottleneck"] == "residual":
         arrays["shallow"] = _ridge([(e.contents[0][0].shallow, wanted(e, *e.contents[0])) for e in examples])
     return arrays
 
 
 def _ridge(pairs: Sequence[tuple[Samples, Floats]]) -> Samples:
-    """[inputs + 1, outputs]; the last row is the intercept."""
+    """Fit a ridge regression, and return its weights [inputs + 1, outputs]. The last row is the intercept."""
     x, y = (np.vstack(side, dtype=np.float32) for side in zip(*pairs, strict=True))
     x -= (mean := x.mean(0))
     gram = (x.T @ x).astype(float)
@@ -87,6 +106,17 @@ def _ridge(pairs: Sequence[tuple[Samples, Floats]]) -> Samples:
 def bottleneck(
     arrays: Arrays, deep: Samples, recipe: Mapping[str, Any], random: np.random.Generator
 ) -> Floats:
+    """Project the deep features onto their principal axes, then quantize them or add noise if asked to.
+
+    Args:
+        arrays: The decoder, from `fit`.
+        deep: The deep layer's features, [frames, width].
+        recipe: The settings that the decoder was fitted with.
+        random: The source of Laplace noise.
+
+    Returns:
+        The features that the regression takes in, [frames, axes].
+    """
     x = deep @ arrays["axes"]
     if recipe["bottleneck"] == "vq":
         codes = arrays["codes"]
@@ -100,7 +130,9 @@ def _unit_l1(x: Floats) -> Floats:
     return x / np.maximum(abs(x).sum(1, keepdims=True), 1e-12)
 
 
-def _passed(arrays: Arrays, deep: Samples, recipe: Mapping[str, Any], random: np.random.Generator) -> Any:
+def _regression_inputs(
+    arrays: Arrays, deep: Samples, recipe: Mapping[str, Any], random: np.random.Generator
+) -> Any:
     x = bottleneck(arrays, deep, recipe, random)
     return np.hstack([x.take(np.arange(len(x)) + offset, axis=0, mode="clip") for offset in CONTEXT])
 
@@ -108,22 +140,32 @@ def _passed(arrays: Arrays, deep: Samples, recipe: Mapping[str, Any], random: np
 def decode(
     arrays: Arrays, content: Content, recipe: Mapping[str, Any], random: np.random.Generator
 ) -> Floats:
-    """The vocoder's frames in deviations from a voice's mean, with a last column for voicing."""
+    """Predict the vocoder's frames from content features.
+
+    Args:
+        arrays: The decoder from `fit`, and the voices' `vectors`.
+        content: The features of one piece.
+        recipe: The settings that the decoder was fitted with.
+        random: The source of Laplace noise.
+
+    Returns:
+        A frame for every 10 ms, in deviations from a voice's mean, with a last column for voicing.
+    """
 
     def mapped(name: str, x: Samples) -> Floats:
         return (
             (x @ arrays[name][:-1] + arrays[name][-1]).reshape(len(x) * HOP // vocoder.HOP, -1).astype(float)
         )
 
-    sounds = mapped("deep", _passed(arrays, content.deep, recipe, random))
+    sounds = mapped("deep", _regression_inputs(arrays, content.deep, recipe, random))
     if "shallow" not in arrays:
         return sounds
-    # The shallow layers are far easier to understand, and give the speaker away by how she shifts each
-    # sound. So what they add is kept only as far as it differs among frames of like sound.
+    # The shallow layers make speech far more intelligible, but reveal how the speaker shifts each sound.
+    # So what they add is kept only as far as it differs among frames of a similar sound.
     residual = mapped("shallow", content.shallow) - sounds
     where = sounds[:, :LIKENESS_CEPSTRA] * np.sqrt(
         split_vector(arrays["vectors"][0]).spread[:LIKENESS_CEPSTRA]
     )
-    likeness = np.exp(-cdist(where, where, "sqeuclidean") / REACH)
+    likeness = np.exp(-cdist(where, where, "sqeuclidean") / LIKENESS_BANDWIDTH)
     residual[:, :-1] -= likeness @ residual[:, :-1] / likeness.sum(1, keepdims=True)
     return sounds + residual

@@ -1,4 +1,4 @@
-"""The McAdams baseline: move the formants by raising the angles of the LPC poles to a power."""
+"""The McAdams baseline, which moves formants by raising the angles of linear prediction poles to a power."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,11 +8,12 @@ from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.privacy.metrics import Floats
 
 FRAME, HOP, ORDER = 320, 160, 20
-ALPHAS = 0.5, 0.9
+ALPHAS = 0.5, 0.9  # the range from which that power is drawn
 _WINDOW = np.sqrt(signal.get_window("hann", FRAME))  # its square adds up to 1
 
 
 def mcadams(samples: Samples, alpha: float) -> Samples:
+    """Return 16 kHz `samples` with their poles' angles raised to the power `alpha`, at a peak of 0.99."""
     padded = np.pad(samples.astype(float), (HOP, FRAME))
     frames = sliding_window_view(padded, FRAME)[::HOP] * _WINDOW
     predictors = burg(frames)
@@ -29,7 +30,10 @@ def mcadams(samples: Samples, alpha: float) -> Samples:
 
 
 def burg(frames: Floats) -> Floats:
-    """[frames, ORDER + 1], as `librosa.lpc`, which takes seconds to compile."""
+    """Return the linear prediction coefficients of `frames` by Burg's method, [frames, ORDER + 1].
+
+    It does what `librosa.lpc` does, which takes seconds to compile.
+    """
     predictors = np.zeros((len(frames), ORDER + 1))
     predictors[:, 0] = 1
     forward, backward = frames[:, 1:], frames[:, :-1]

@@ -1,4 +1,4 @@
-"""Embeddings of an outside verifier: a table with a line for each recording."""
+"""Reading the embeddings of the user's own speaker verifier, from a table with a line for each recording."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -17,8 +17,11 @@ from gbvvc_jax.privacy.metrics import Floats
 from gbvvc_jax.support.text import listed
 
 
-def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [recordings, width]
-    """A line belongs to the recording whose path ends as the line's does."""
+def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:
+    """Read an embedding for each of the `recordings` from the table at `path`, as [recordings, width].
+
+    A line belongs to the recording whose path ends with the line's path.
+    """
     if not path.is_file():
         raise InputError(f"--embeddings: no such file: {path}")
     if len({recording.path for recording in recordings}) < len(recordings):
@@ -29,7 +32,7 @@ def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [rec
     labels = (column, sheet.find(SUBJECT), sheet.find(LABEL))
     numbers = {name: sheet.numbers(name) for name in sorted(sheet.table.column_names) if name not in labels}
     # A saved index would tell the attacker which lines are neighbours.
-    numbers = {name: own for name, own in numbers.items() if np.isfinite(own).any() and not _counts(own)}
+    numbers = {name: own for name, own in numbers.items() if np.isfinite(own).any() and not _is_index(own)}
     if not numbers:
         raise InputError(f"{path} has no column of numbers")
     values = np.column_stack([*numbers.values()])
@@ -45,17 +48,18 @@ def read_outside(path: Path, recordings: Sequence[Recording]) -> Floats:  # [rec
     for recording in recordings:
         parts = _parts(str(recording.path))
         found.append(next((lines[parts[n:]] for n in range(len(parts)) if parts[n:] in lines), []))
-    takers = np.bincount([row for rows in found for row in rows], minlength=len(sheet))
+    uses = np.bincount([row for rows in found for row in rows], minlength=len(sheet))
     if unclear := [
-        str(each.path) for each, rows in zip(recordings, found, strict=True) if takers[rows].sum() != 1
+        str(each.path) for each, rows in zip(recordings, found, strict=True) if uses[rows].sum() != 1
     ]:
         raise InputError(
-            f"{path} must have one line of its own for each recording, and not so for {listed(unclear, 3)}"
+            f"{path} must have one line of its own for each recording, but has none, several or a shared "
+            f"one for {listed(unclear, 3)}"
         )
     return values[[rows[0] for rows in found]]
 
 
-def _counts(values: Floats) -> bool:
+def _is_index(values: Floats) -> bool:
     return len(values) > 2 and bool((np.diff(np.sort(values)) == 1).all())
 
 

@@ -1,4 +1,4 @@
-"""Recordings of any length as pieces of a few seconds, in constant memory."""
+"""Cutting recordings of any length into pieces of a few seconds, in constant memory."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -8,24 +8,28 @@ import numpy as np
 from gbvvc_jax.audio.waveform import RATE, Samples, blocks
 from gbvvc_jax.corpus.types import Recording
 
-STEP = RATE // 50
+STEP = RATE // 50  # 20 ms
 LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps
 PAUSE_DB = 35  # below the recording's speech
 
 
 def whole_steps(samples: Samples) -> Samples:
+    """Trim `samples` to a whole number of 20 ms steps."""
     return samples[: len(samples) // STEP * STEP]
 
 
 def clips(recording: Recording) -> Iterator[Samples]:
-    """Stretches of 16 s, which the anonymized recording has at the same places. A short end is left out."""
+    """Yield a `recording` in clips of 16 s, which fall at the same places in its anonymized version.
+
+    A last clip under 2 s is left out, unless it is the only one.
+    """
     for number, block in enumerate(blocks(recording)):
         if not number or len(block) >= SHORTEST_END * STEP:
             yield whole_steps(block)
 
 
 def pieces(recording: Recording) -> Iterator[Samples]:
-    """Up to 15 s each, cut in the quietest fifth of a second."""
+    """Yield a `recording` in pieces of up to 15 s, cut in the quietest fifth of a second."""
     held = np.zeros(0, np.float32)
     for block in blocks(recording):
         held = np.concatenate([held, block])
@@ -38,7 +42,10 @@ def pieces(recording: Recording) -> Iterator[Samples]:
 
 
 def spoken_pieces(recording: Recording) -> Iterator[Samples]:
-    """`pieces`, with zeros for those that lie in a long pause: each piece ends up as loud as any other."""
+    """Yield the `pieces` of a `recording`, with zeros in place of those that lie in a long pause.
+
+    Conversion makes every piece equally loud, so it would amplify the noise of a pause.
+    """
     first_pass = pieces(recording)
     head = [*islice(first_pass, 2)]
     if len(head) == 1:  # nothing to compare it with, so it is decoded once

@@ -1,4 +1,4 @@
-"""Which voice a recording gets, from a pool of voice vectors."""
+"""Choosing a recording's target voice from a pool of voices."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,23 +15,37 @@ FARTHEST, LARGEST_CLUSTERS = 200, 10
 
 
 def clustering() -> ModuleType:
-    """Import `sklearn.cluster`. That takes half a second, and the default settings do not need it."""
+    """Import and return `sklearn.cluster`. That takes half a second, and the defaults do not need it."""
     from sklearn import cluster
 
     return cluster
 
 
 class Target(NamedTuple):
-    name: str  # what the evaluation groups by
-    vector: tuple[float, ...]
+    """The voice that one recording is converted to."""
+
+    name: str  # the assessment groups clips by it
+    vector: tuple[float, ...]  # a `voice_vector`, or the McAdams coefficient alone
 
 
 class Pool:
+    """The available target voices: their `names`, and their `vectors` [voices, width]."""
+
     def __init__(self, names: Sequence[str], vectors: Floats) -> None:
         self.names, self.vectors = names, vectors
 
     def choose(self, strategy: str, source: Callable[[], Floats], random: np.random.Generator) -> Target:
-        """Only `farthest` and `dense` ask for the source's vector, and so only their choice can leak her."""
+        """Choose the target voice of one recording.
+
+        Args:
+            strategy: The setting `anonymize.selection`.
+            source: Computes the vector of the recording's own voice. Only `farthest` and `dense` call it,
+                so only their choice can reveal the speaker.
+            random: The source of this recording's random choices.
+
+        Returns:
+            One of the voices, the mean of several, or a random vector within their range.
+        """
         if strategy == "random_vector":
             return Target("random vector", tuple(random.uniform(self.vectors.min(0), self.vectors.max(0))))
         if strategy in ("constant", "random_speaker"):
@@ -53,7 +67,7 @@ class Pool:
 
     @cached_property
     def _clusters(self) -> list[np.ndarray]:
-        """Largest first. Where the voices form no two clusters, each is its own."""
+        """The clusters of voices, largest first. If there are fewer than two, each voice is its own."""
         standard = self._standard(self.vectors)
         with warnings.catch_warnings(action="ignore"):
             likeness = cosine(standard, standard)

@@ -1,4 +1,4 @@
-"""Word errors before and after, on a sample of the recordings."""
+"""Word error rates before and after anonymization, on a sample of the recordings."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,11 +23,11 @@ from gbvvc_jax.privacy.verification import FEWEST_SPEAKERS
 from gbvvc_jax.support import files, terminal
 
 FORMAT_VERSION = 1
-TEXT = ("text", "transcript", "transcription", "sentence")
+TEXT = ("text", "transcript", "transcription", "sentence")  # names of a column of reference texts
 
 
 class Errors(NamedTuple):
-    """Counts for each recording that was transcribed."""
+    """The numbers of reference words and of word errors, for each recording that was transcribed."""
 
     recording: Ints  # position in the manifest
     words: Ints
@@ -37,7 +37,13 @@ class Errors(NamedTuple):
 
 
 class Transcriber:
-    """Keeps each piece's transcript in `path`, so none is made twice."""
+    """Whisper, with a cache of transcripts so that no piece of audio is transcribed twice.
+
+    Args:
+        settings: They name the model, and may name the language.
+        path: The JSON file that holds the cache.
+        clear: The original corpus, on which the language is detected if the settings name none.
+    """
 
     def __init__(self, settings: AssessSettings, path: Path, clear: Manifest) -> None:
         self._whisper, self._path = Whisper(settings.whisper), path
@@ -49,18 +55,21 @@ class Transcriber:
             [next(pieces(clear.recordings[n])) for n in spread]
         )
         if not settings.language:
-            terminal.say(f"Whisper hears the language {self.language!r}; assess.language sets another.")
-        self._judge = f"{settings.whisper} {self.language}"
+            terminal.say(f"Whisper detected the language {self.language!r}; assess.language sets another.")
+        self._cache_prefix = f"{settings.whisper} {self.language}"
         self._known = files.read_versioned_json(path, FORMAT_VERSION)["texts"] if path.exists() else {}
 
     def __call__(self, recordings: Sequence[Recording], title: str) -> list[str]:
+        """Return the transcript of each of the `recordings`, under a progress bar with this `title`."""
         waiting: dict[str, Samples] = {}
         names: list[list[str]] = []
         with terminal.progress(title, len(recordings)) as advance:
             for recording in recordings:
                 names.append([])
                 for piece in pieces(recording):
-                    names[-1].append(name := f"{self._judge} {xxhash.xxh3_128_hexdigest(piece.tobytes())}")
+                    names[-1].append(
+                        name := f"{self._cache_prefix} {xxhash.xxh3_128_hexdigest(piece.tobytes())}"
+                    )
                     if name not in self._known:
                         waiting[name] = piece
                     if len(waiting) == BATCH:
@@ -79,7 +88,18 @@ class Transcriber:
 def count_errors(
     clear: Manifest, anonymized: Manifest, clips: Ints, most: int, transcribe: Transcriber
 ) -> Errors:
-    """Recordings are taken from each subject in turn, until they have `most` clips between them."""
+    """Transcribe a sample of the recordings before and after anonymization, and count the word errors.
+
+    Args:
+        clear: The original recordings. The reference is their column of text, or else their transcript.
+        anonymized: The converted recordings, in the same order.
+        clips: The number of clips in each recording.
+        most: Recordings are taken from each subject in turn, until together they have this many clips.
+        transcribe: Turns recordings into text.
+
+    Returns:
+        The counts for each recording in the sample.
+    """
     texts = next(filter(any, (clear.column(name) for name in clear.columns if key(name) in TEXT)), None)
     owners = np.array([recording.subject for recording in clear.recordings])
     chosen = np.flatnonzero([bool(words(text)) for text in texts]) if texts else np.arange(len(owners))
@@ -92,13 +112,14 @@ def count_errors(
     )
     said = [texts[n] for n in chosen] if texts else before
     (lost, count), (lost_after, _) = (
-        np.array([*map(word_errors, said, heard)], int).reshape(-1, 2).T for heard in (before, after)
+        np.array([*map(word_errors, said, transcripts)], int).reshape(-1, 2).T
+        for transcripts in (before, after)
     )
     return Errors(chosen, count, lost if texts else None, lost_after, transcribe.language)
 
 
 def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> tuple[float | None, float | None]:
-    """Return the word error rates before and after, over the recordings that `among` marks."""
+    """Return the word error rates before and after, from the `errors` of recordings that `among` marks."""
     if not errors or not (count := errors.words[own := among[errors.recording]].sum()):
         return None, None
     clear = None if errors.clear is None else float(errors.clear[own].sum() / count)
@@ -106,12 +127,15 @@ def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> tuple[float 
 
 
 def word_figures(errors: Errors | None, owners: Ints, model: str) -> Words | None:
-    """Sum the errors up.
+    """Turn the counts of word errors into overall rates.
 
     Args:
         errors: The counts, if anything was transcribed.
         owners: Each recording's subject. The 95% interval of the rise resamples these.
         model: The transcriber's name or folder.
+
+    Returns:
+        The rates before and after, and their difference, or None if there are no reference words.
     """
     if not errors or not errors.words.sum():
         return None

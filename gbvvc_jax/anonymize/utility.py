@@ -1,4 +1,4 @@
-"""What conversion kept: the words, and the melody."""
+"""Measures of what conversion kept: word errors, and the correlation of pitch."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from scipy import fft
 
 from gbvvc_jax.privacy.metrics import Floats
 
-PITCH_RANGE = 75, 500
+PITCH_RANGE = 75, 500  # Hz
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han.
 _UNSPACED = (
     r"\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
@@ -16,7 +16,7 @@ _UNSPACED = (
 
 
 def words(text: str) -> list[str]:
-    """Without case and punctuation. Numerals and contractions are not spelt out.
+    """Split `text` into words, without case or punctuation. Numerals and contractions are not spelt out.
 
     In a script without spaces, each character counts as a word, as is usual in speech recognition.
     """
@@ -29,7 +29,12 @@ def words(text: str) -> list[str]:
 
 
 def word_errors(reference: str, heard: str) -> tuple[int, int]:
-    """The fewest substitutions, deletions and insertions, and the number of reference words."""
+    """Compare the transcript `heard` with the `reference` text.
+
+    Returns:
+        The fewest substitutions, deletions and insertions that turn one into the other, and the number of
+        words in the reference.
+    """
     said, found = words(reference), np.array(words(heard), str)
     costs = steps = np.arange(len(found) + 1)
     for count, word in enumerate(said, 1):
@@ -39,7 +44,17 @@ def word_errors(reference: str, heard: str) -> tuple[int, int]:
 
 
 def pitch_correlation(clear: Floats, converted: Floats, voiced_only: bool = False) -> float:
-    """VoicePrivacy's, in which the zeros of unvoiced frames count; they flatter it. Undefined is 0."""
+    """Correlate two pitch tracks at their best time shift, as the VoicePrivacy challenge does.
+
+    Args:
+        clear: The original's pitch in Hz for each frame, and 0 where it is unvoiced.
+        converted: The same after conversion. Its length may differ.
+        voiced_only: Whether to count only frames that are voiced in both. The challenge also counts the
+            zeros of unvoiced frames, which inflates the correlation.
+
+    Returns:
+        Pearson's correlation, or 0 where that is undefined.
+    """
     length = max(len(clear), len(converted))
     places = np.linspace(0, 1, length)
     tracks = (np.interp(places, np.linspace(0, 1, len(f0)), f0) for f0 in (clear, converted))

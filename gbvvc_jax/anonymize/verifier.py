@@ -1,4 +1,7 @@
-"""What the attacker's verifier hears in a clip. `privacy` then trains its back ends on other speakers."""
+"""The attacker's speaker verifiers, which turn clips into embeddings.
+
+The package `privacy` then scores those, with back ends that it trains on other speakers.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,20 +17,23 @@ from gbvvc_jax.privacy.backends import principal_axes
 
 BANDS, CEPSTRA = 60, 30
 SOUNDS, MOST_FRAMES = 32, 60_000  # of the mixture that sorts frames by sound
-RELEVANCE = 8  # frames of a sound at which their mean counts half
-SUMMARY = 60  # principal axes of the supervector that join the other views
-SPEECH_DB = 25  # below the recording's peak
+RELEVANCE = 8  # the relevance factor: with this many frames of a sound, their mean gets half the weight
+SUMMARY = 60  # principal axes of the supervector that go into the `joined` embedding
+SPEECH_DB = 25  # frames within this many dB of the clip's peak count as speech
 
-Views = dict[str, Floats]  # embeddings [clips, width] of several kinds
+Views = dict[str, Floats]  # embeddings [clips, width], by the name of their verifier
 
 
 class ClipFeatures(NamedTuple):
+    """The features of one clip, every 10 ms, from which all verifiers make their embeddings."""
+
     cepstra: Samples  # [frames, CEPSTRA]
-    loud: np.ndarray  # [frames]
-    f0: Floats  # [frames]
+    loud: np.ndarray  # bool [frames], whether a frame counts as speech
+    f0: Floats  # [frames], in Hz; 0 where unvoiced
 
 
 def clip_features(samples: Samples) -> ClipFeatures:
+    """Return the mel cepstra, speech frames and pitch of a clip's `samples` at 16 kHz."""
     power = mel_power(samples, BANDS) + 1e-10
     level = 10 * np.log10(power.sum(1))
     cepstra = fft.dct(np.log(power), norm="ortho")[:, :CEPSTRA]
@@ -35,7 +41,11 @@ def clip_features(samples: Samples) -> ClipFeatures:
 
 
 def views(known: Sequence[ClipFeatures], *others: Sequence[ClipFeatures]) -> list[Views]:
-    """Embeddings of each set of clips, by a verifier that is fitted to the first. It uses no labels."""
+    """Fit the verifiers to the `known` clips, without labels, and embed these and each set of `others`.
+
+    Returns:
+        For each set, `known` first, the embeddings `spectrum`, `prosody`, `sounds` and `joined`.
+    """
     supervector = _fit_sounds(known)
     kinds = {"spectrum": _spectrum, "prosody": _prosody, "sounds": supervector}
     sets = [
@@ -49,7 +59,7 @@ def views(known: Sequence[ClipFeatures], *others: Sequence[ClipFeatures]) -> lis
 
 
 def _spectrum(clip: ClipFeatures) -> Floats:
-    """Voice and channel: the cepstra of speech, their movement, and those of the pauses."""
+    """Describe voice and channel: the cepstra of speech, their movement, and those of the pauses."""
     speech, level = clip.cepstra[clip.loud], clip.cepstra[:, 0]
     quiet = clip.cepstra[level <= np.percentile(level, 20)]
     moving = np.gradient(clip.cepstra, axis=0)[clip.loud]
@@ -57,14 +67,14 @@ def _spectrum(clip: ClipFeatures) -> Floats:
 
 
 def _prosody(clip: ClipFeatures) -> Floats:
-    """Melody and timing, which conversion keeps."""
+    """Describe melody and timing, which conversion keeps."""
     voiced = (clip.f0 > 0) & clip.loud
-    notes = np.log(clip.f0[voiced]) if voiced.sum() > 2 else np.zeros(3)
-    steps, level = np.diff(notes), clip.cepstra[:, 0]
-    melody = [np.median(notes), *np.percentile(notes - np.median(notes), [5, 25, 75, 95]), notes.std()]
+    log_f0 = np.log(clip.f0[voiced]) if voiced.sum() > 2 else np.zeros(3)
+    steps, level = np.diff(log_f0), clip.cepstra[:, 0]
+    melody = [np.median(log_f0), *np.percentile(log_f0 - np.median(log_f0), [5, 25, 75, 95]), log_f0.std()]
     melody += [
         *np.percentile(steps, [10, 25, 50, 75, 90]),
-        *(third.mean() - notes.mean() for third in np.array_split(notes, 3)),
+        *(third.mean() - log_f0.mean() for third in np.array_split(log_f0, 3)),
     ]
     first, last = np.flatnonzero(clip.loud)[[0, -1]]
     spoken = last + 1 - first
@@ -78,9 +88,10 @@ def _prosody(clip: ClipFeatures) -> Floats:
 
 
 def _fit_sounds(recordings: Sequence[ClipFeatures]) -> Callable[[ClipFeatures], Floats]:
-    """How each sound of a Gaussian mixture is shifted in a recording, and how often it comes.
+    """Fit a Gaussian mixture of sounds, and return a function that gives a clip's supervector.
 
-    The recording's mean is taken out first, so a fixed or random filter does not hide the speaker.
+    That says how each sound is shifted in the clip, and how often it occurs. The clip's mean is subtracted
+    first, so a fixed or random filter does not hide the speaker.
     """
 
     def frames(clip: ClipFeatures) -> Samples:

@@ -1,4 +1,4 @@
-"""WORLD: speech to pitch, cepstra and aperiodicity every 10 ms, and back."""
+"""The WORLD vocoder: from 16 kHz speech to pitch, cepstra and aperiodicity every 10 ms, and back."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _PERIOD, _FFT = 1000 * HOP / RATE, 1024
 
 
 def pitch(samples: Samples) -> Floats:
-    """Hz at samples 0, HOP, 2 HOP ...; 0 where unvoiced."""
+    """Return the pitch of `samples` in Hz, at samples 0, HOP, 2 HOP and so on. It is 0 where unvoiced."""
     world, x = optional("pyworld"), samples.astype(np.float64)
     rough, times = world.dio(
         x, RATE, LOWEST_PITCH, HIGHEST_PITCH, frame_period=_PERIOD, speed=4, allowed_range=0.2
@@ -22,7 +22,7 @@ def pitch(samples: Samples) -> Floats:
 
 
 def analyse(samples: Samples, f0: Floats) -> Floats:
-    """[frames, CEPSTRA + 1]"""
+    """Return the cepstra and aperiodicity of `samples`, given their pitch `f0`, as [frames, CEPSTRA + 1]."""
     world, x, times = optional("pyworld"), samples.astype(np.float64), np.arange(len(f0)) * HOP / RATE
     floor = 1e-6 * x.var() + 1e-14  # digital silence would otherwise outweigh all speech
     envelope = world.cheaptrick(x, f0, times, RATE, fft_size=_FFT) + floor
@@ -33,7 +33,7 @@ def analyse(samples: Samples, f0: Floats) -> Floats:
 
 
 def synthesize(f0: Floats, frames: Floats) -> Samples:
-    """HOP samples for each frame."""
+    """Return speech with the pitch `f0` and the `frames` that `analyse` gives: HOP samples for each frame."""
     world = optional("pyworld")
     cepstra = np.ascontiguousarray(frames[:, :CEPSTRA], np.float64)
     noise = np.minimum(frames[:, CEPSTRA:], -1.0, dtype=np.float64)  # WORLD takes 0 dB for unvoiced

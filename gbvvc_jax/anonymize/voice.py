@@ -1,4 +1,4 @@
-"""The target: its audio, and the decoder that is trained on it once and then kept in the user's cache."""
+"""The target voice: its audio, and the decoder that is trained on it once and kept in the user's cache."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -26,19 +26,24 @@ from gbvvc_jax.support import files, terminal
 from gbvvc_jax.support.threads import in_parallel
 
 FORMAT_VERSION = 1
-LEAST_SECONDS, LEAST_EACH, MOST_SECONDS = 55, 5, 600  # "a minute" is often a little less
+LEAST_SECONDS, LEAST_EACH, MOST_SECONDS = 55, 5, 600  # "a minute" of audio is often a little less
 LEVEL, MARGIN = 0.05, 15 * STEP  # the deviation of each piece, and the silence around it
 DISTURBED_COPIES = 1
 
 
 class TargetAudio(NamedTuple):
+    """The checked recordings of the target voice, or of a pool of voices."""
+
     manifest: Manifest  # whose subjects are the voices
     digests: list[str]  # of each recording's samples
-    marked: list[Marked]
+    marked: list[Marked]  # for finding copies of them in the corpus
 
 
 def open_target(path: Path) -> TargetAudio:
-    """A file, or a folder. Its own files are one voice, and each folder in it is another."""
+    """List and check the target's audio at `path`, which is a file or a folder.
+
+    A folder's own files are one voice, and each folder within it is another.
+    """
     if not path.exists():
         raise InputError(f"--target: no such file or folder: {path}")
     folder, found = (path, walk(path)[0]) if path.is_dir() else (path.parent, [path.name])
@@ -64,7 +69,16 @@ def open_target(path: Path) -> TargetAudio:
 
 
 def trained(target: TargetAudio, recognizer: Recognizer, recipe: Mapping[str, Any]) -> Arrays:
-    """The decoder's arrays and the voices' `vectors`. They hold nothing of any corpus."""
+    """Load the target's decoder from the cache, or else train it and save it there.
+
+    Args:
+        target: The audio to train on.
+        recognizer: The wav2vec2 model that gives content features.
+        recipe: The bottleneck's settings, and whatever else must match for a cached decoder to be used.
+
+    Returns:
+        The decoder's arrays and the voices' `vectors`. They hold nothing of any corpus.
+    """
     owners = [recording.subject for recording in target.manifest.recordings]
     name = digest([FORMAT_VERSION, owners, target.digests, recipe])
     path = platformdirs.user_cache_path("gbvvc-jax") / "voices" / f"{name[:32]}.npz"
@@ -82,11 +96,11 @@ def _train(manifest: Manifest, recognizer: Recognizer, recipe: Mapping[str, Any]
         number, (voice, samples) = task
         samples = np.pad((samples - samples.mean()) * (LEVEL / samples.std()), MARGIN)
         f0, random = vocoder.pitch(samples), np.random.default_rng(number)
-        heard = [(samples, 1.0), *(_disturbed(samples, random) for _ in range(DISTURBED_COPIES))]
-        contents = [(decoder.content_of(recognizer, copy), speed) for copy, speed in heard]
+        versions = [(samples, 1.0), *(_disturbed(samples, random) for _ in range(DISTURBED_COPIES))]
+        contents = [(decoder.content_of(recognizer, copy), speed) for copy, speed in versions]
         return Example(voice, f0, vocoder.analyse(samples, f0), contents)
 
-    chosen, examples = list(_chosen(manifest)), []
+    chosen, examples = list(_training_pieces(manifest)), []
     with terminal.progress("Learning the target voice", len(chosen)) as advance:
         for each in in_parallel(example, enumerate(chosen)):
             examples.append(each)
@@ -100,8 +114,8 @@ def _train(manifest: Manifest, recognizer: Recognizer, recipe: Mapping[str, Any]
     return decoder.fit(examples, np.array(vectors), recipe) | {"vectors": np.array(vectors)}
 
 
-def _chosen(manifest: Manifest) -> Iterator[tuple[int, Samples]]:
-    """The first pieces of each voice, up to its share of MOST_SECONDS."""
+def _training_pieces(manifest: Manifest) -> Iterator[tuple[int, Samples]]:
+    """Yield the first pieces of each voice with its number, up to its share of MOST_SECONDS."""
     voices = len(manifest.subjects.ids)
     for voice in range(voices):
         left = max(MOST_SECONDS / voices, LEAST_EACH) * RATE
@@ -113,7 +127,10 @@ def _chosen(manifest: Manifest) -> Iterator[tuple[int, Samples]]:
 
 
 def _disturbed(samples: Samples, random: np.random.Generator) -> tuple[Samples, float]:
-    """As if from another throat, room and microphone, which the decoder learns to ignore; and its speed."""
+    """Return a copy as if from another vocal tract, room and microphone, and the factor of its speed.
+
+    The decoder learns to ignore such differences.
+    """
     speed = float(np.exp(random.uniform(-0.3, 0.2)))
     x = soxr.resample(samples, RATE * speed, RATE)
     echo = random.normal(size=RATE // 4) * np.exp(-np.arange(RATE // 4) / RATE / random.uniform(0.005, 0.05))

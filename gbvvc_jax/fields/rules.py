@@ -1,4 +1,4 @@
-"""What a field is, and the checks that fields share."""
+"""How a setting is declared, and the checks of values that settings share."""
 
 import math
 import re
@@ -14,14 +14,14 @@ NORM = "N"  # in a list of layers, a batch normalization
 
 
 class Rule(NamedTuple):
-    """A check of a value, and the words for what it expects."""
+    """A check of a setting's value."""
 
-    expected: str
+    expected: str  # the valid values, in words for an error message
     holds: Callable[[Any], bool]
 
 
 class Field(NamedTuple):
-    """What is known of one setting. Its default also gives its type."""
+    """One setting's default, help text and check. The default also gives its type."""
 
     default: bool | int | float | str
     meaning: str
@@ -32,33 +32,49 @@ ANYTHING = Rule("", lambda _: True)
 
 
 def setting(default: Value, meaning: str, rule: Rule = ANYTHING) -> Value:
-    """Declare an attribute of a settings class, with its `meaning` for `--helpfull` and its check."""
+    """Declare an attribute of a settings dataclass.
+
+    Args:
+        default: Its value unless it is set, which also gives its type.
+        meaning: Its description in `--helpfull`.
+        rule: The check that a value must pass.
+
+    Returns:
+        A dataclass field, with the `Field` in its metadata.
+    """
     return field(default=default, metadata={"field": Field(default, meaning, rule)})
 
 
 def at_least(low: float) -> Rule:
+    """Return a rule that accepts finite numbers from `low` up."""
     return Rule(f"at least {low}", lambda value: low <= value < math.inf)
 
 
 def between(low: float, high: float) -> Rule:
+    """Return a rule that accepts numbers from `low` to `high`, both included."""
     return Rule(f"between {low} and {high}", lambda value: low <= value <= high)
 
 
 def one_of(*choices: str) -> Rule:
+    """Return a rule that accepts only these `choices`."""
     return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
 def a_file_in(package: str) -> Rule:
-    """The name of a file in `gbvvc_jax.<package>`, so that a new kind needs no edit here."""
+    """Return a rule that accepts the name of any module in `gbvvc_jax.<package>`.
+
+    A new feature set or split is then only a new file there, and needs no edit to the settings.
+    """
     return one_of(*kind_names(package))
 
 
 def optional(rule: Rule) -> Rule:
+    """Return a rule that accepts an empty value, and whatever `rule` accepts."""
     return Rule(f"empty, or {rule.expected}", lambda value: not value or rule.holds(value))
 
 
 def numbers(text: str) -> list[float]:
-    """Parse a comma-separated list of numbers."""
+    """Return the comma-separated numbers in `text`, which may be empty."""
     return [float(part) for part in text.split(",")] if text else []
 
 

@@ -1,1 +1,1 @@
-"""Networks and losses: pure functions, no I/O."""
+"""The networks, their losses and the trained `Model`. Nothing here reads or writes files."""

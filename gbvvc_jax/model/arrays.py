@@ -14,14 +14,15 @@ def _name(path: Any) -> str:
 
 
 def named(tree: Any) -> Arrays:
+    """Flatten a `tree` of arrays into a dictionary of NumPy arrays, with their dotted paths as names."""
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(jax.device_get(tree))}
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
-    """Those whose names start with `prefix`, without it."""
+    """Return the `arrays` whose names start with `prefix`, with that prefix removed."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def like(template: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
-    """Undo `named`, into the structure of `template`."""
+    """Undo `named`: put the flat `arrays` back into the structure of `template`."""
     return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], template)

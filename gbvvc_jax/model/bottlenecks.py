@@ -1,4 +1,4 @@
-"""What may follow the encoder's narrow linear layer: vector quantization, or Laplace noise."""
+"""Bottlenecks, which may follow the encoder's narrow linear layer: vector quantization, or Laplace noise."""
 
 from typing import NamedTuple
 
@@ -6,24 +6,35 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array, lax
 
-DECAY, COMMITMENT = 0.99, 0.25
-UNUSED, FRESH = 0.1, 0.15  # of a code's fair share of the rows
+DECAY, COMMITMENT = 0.99, 0.25  # of the codes' moving averages, and the weight of the commitment loss
+# Fractions of a code's fair share of the rows: below the first it restarts, with the second as its count.
+UNUSED, FRESH = 0.1, 0.15
 
 
 class Bottleneck(NamedTuple):
-    """The `bottleneck` fields of a config."""
+    """The `bottleneck.*` settings, and the operation that they describe."""
 
-    kind: str = "none"
-    width: int = 0
-    codes: int = 0
-    epsilon: float = 0.0
+    kind: str = "none"  # or "linear", "vq" (vector quantization) or "laplace"
+    width: int = 0  # of the embedding
+    codes: int = 0  # how many "vq" has
+    epsilon: float = 0.0  # the differential privacy of one row under "laplace"
 
     @property
     def noise_width(self) -> int:
-        """Standard Laplace draws that a row needs."""
+        """The number of standard Laplace draws that each row needs."""
         return self.width if self.kind == "laplace" else 0
 
-    def apply(self, x: Array, learning: bool, noise: Array | None) -> Array:  # [rows, width]
+    def apply(self, x: Array, learning: bool, noise: Array | None) -> Array:
+        """Pass rows through the bottleneck. Call it from within a Flax module.
+
+        Args:
+            x: The output of the encoder's linear layer, [rows, width].
+            learning: Whether this is a training step, in which a quantizer updates its codes.
+            noise: Standard Laplace draws [rows, width]. Only a Laplace bottleneck needs them.
+
+        Returns:
+            The embeddings, [rows, width].
+        """
         if self.kind == "vq":
             return Quantizer(self.codes)(x, learning)
         if self.kind == "laplace":
@@ -38,12 +49,13 @@ def _unit_l1(x: Array) -> Array:
 
 
 class Quantizer(nn.Module):
-    """Each row's nearest code (van den Oord et al., 2017). Codes are moving averages of their rows."""
+    """A vector quantizer (van den Oord et al., 2017), whose codes are moving averages of their rows."""
 
     codes: int
 
     @nn.compact
     def __call__(self, x: Array, learning: bool) -> Array:
+        """Replace each row of `x` [rows, width] with its nearest code. While `learning`, update the codes."""
         shape = self.codes, x.shape[1]
         book, sums = (self.variable("batch_stats", name, jnp.zeros, shape) for name in ("codebook", "sums"))
         counts = self.variable("batch_stats", "counts", jnp.zeros, self.codes)

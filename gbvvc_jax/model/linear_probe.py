@@ -1,4 +1,4 @@
-"""Standardization and shrinkage LDA over padded rows."""
+"""Standardization and linear discriminant analysis (LDA) with shrinkage, for rows that include padding."""
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +9,23 @@ from gbvvc_jax.model.losses import ABSENT_LOGIT
 RIDGE = 1e-5
 
 
-def moments(x: Array, real: Array) -> tuple[Array, Array]:  # [rows, width], bool [rows] -> [1, width] twice
-    """Mean and scale of the real rows. The floor is relative, so shrinking an embedding hides nothing."""
+def moments(x: Array, real: Array) -> tuple[Array, Array]:
+    """Return the mean and scale, each [1, width], of the rows of `x` that the mask `real` marks.
+
+    The scale's floor is relative to the largest variance, so shrinking an embedding hides nothing.
+    """
     mean = x.mean(0, where=real[:, None], keepdims=True)
     variance = jnp.square(x - mean).mean(0, where=real[:, None], keepdims=True)
     return mean, jnp.sqrt(variance + 1e-5 * variance.max() + 1e-30)
 
 
-def shrunk_covariance(residuals: Array, count: Array) -> Array:  # [rows, width] with zeros as padding
-    """Ledoit and Wolf (2004): the sample covariance, drawn towards a multiple of the identity."""
+def shrunk_covariance(residuals: Array, count: Array) -> Array:
+    """Return the sample covariance, shrunk towards a multiple of the identity (Ledoit and Wolf, 2004).
+
+    Args:
+        residuals: Centred rows [rows, width], with zeros as padding.
+        count: The number of rows that are not padding.
+    """
     identity = jnp.eye(residuals.shape[1])
     sample = residuals.T @ residuals / count
     target = jnp.trace(sample) / len(identity) * identity
@@ -28,7 +36,18 @@ def shrunk_covariance(residuals: Array, count: Array) -> Array:  # [rows, width]
 
 
 def fit_lda(x: Array, targets: Array, real: Array, classes: int) -> tuple[Array, Array]:
-    """Weights [width, classes] and offsets [1, classes] that turn standardized rows into log posteriors."""
+    """Fit an LDA classifier.
+
+    Args:
+        x: Standardized rows, [rows, width].
+        targets: Each row's class number.
+        real: For each row, False if it is padding.
+        classes: The number of classes. One that has no rows is never predicted.
+
+    Returns:
+        Weights [width, classes] and offsets [1, classes]. `x @ weights + offsets` are log posteriors, up
+        to a constant for each row.
+    """
     x = jnp.where(real[:, None], x, 0)
     counts = jax.ops.segment_sum(real.astype(x.dtype), targets, classes)
     means = jax.ops.segment_sum(x, targets, classes) / jnp.maximum(counts, 1)[:, None]

@@ -20,15 +20,24 @@ STARTS = {"bias": 0, "scale": 1, "mean": 0, "var": 1, "codebook": 0, "sums": 0, 
 
 
 class Stack(nn.Module):
-    """Dense layers with ReLU and normalizations, as in "128,N,64". A head adds linear logits."""
+    """A network of dense layers with ReLU and batch normalizations: the encoder, or one of its heads."""
 
-    layers: str
-    logits: int = 0
-    bottleneck: Bottleneck = Bottleneck()
+    layers: str  # widths, and N for a normalization, as in "128,N,64"
+    logits: int = 0  # the width of a last, linear layer, or 0 for none
+    bottleneck: Bottleneck = Bottleneck()  # follows that layer
 
     @nn.compact
     def __call__(self, x: Array, learning: bool = False, noise: Array | None = None) -> Array:
-        """[rows, in] -> [rows, out]. A Laplace bottleneck takes `noise` [rows, out]."""
+        """Apply the network.
+
+        Args:
+            x: The input, [rows, inputs].
+            learning: Whether to normalize by this batch's statistics, and update the running ones.
+            noise: Standard Laplace draws [rows, width], for a Laplace bottleneck.
+
+        Returns:
+            The output, [rows, width].
+        """
         for layer in self.layers.replace(" ", "").split(","):
             if layer == NORM:
                 # The one-pass variance cancels badly on raw features, which reach thousands of hertz.
@@ -39,10 +48,12 @@ class Stack(nn.Module):
 
     @property
     def width(self) -> int:
+        """The width of the output."""
         return self.logits or [int(layer) for layer in self.layers.split(",") if layer.strip() != NORM][-1]
 
 
 def encoder_stack(layers: str, bottleneck: Bottleneck) -> Stack:
+    """Return an encoder with these `layers`, which ends in the `bottleneck` if there is one."""
     return Stack(layers) if bottleneck.kind == "none" else Stack(layers, bottleneck.width, bottleneck)
 
 
@@ -63,6 +74,9 @@ def initial_variables(stack: Stack, inputs: int, random: np.random.Generator) ->
         stack: The network.
         inputs: The width of its input.
         random: The source of its Glorot-uniform kernels. All else starts at a value in `STARTS`.
+
+    Returns:
+        The Flax collections, as NumPy arrays.
     """
 
     def initial(path: Any, leaf: jax.ShapeDtypeStruct) -> NDArray[np.float32]:
@@ -77,12 +91,32 @@ def initial_variables(stack: Stack, inputs: int, random: np.random.Generator) ->
 
 
 def standardized(rows: Array, fill: Array, mean: Array, scale: Array) -> Array:
-    """[rows, features], with `fill` for each missing cell. The others are [1, features]."""
+    """Fill in missing cells, and standardize the features.
+
+    Args:
+        rows: Features [rows, features], with NaN for a missing cell.
+        fill: What replaces a missing cell, [1, features].
+        mean: What is then subtracted, [1, features].
+        scale: What the difference is divided by, [1, features].
+
+    Returns:
+        The network's input, [rows, features].
+    """
     return (jnp.where(jnp.isnan(rows), fill, rows) - mean) / scale
 
 
 def frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = None) -> Array:
-    """The stack's output under its running statistics: each row is treated alone."""
+    """Apply a network for inference. It uses its running statistics, so no row affects another.
+
+    Args:
+        stack: The network.
+        variables: Its weights and running statistics.
+        x: The input, [rows, inputs].
+        noise: Standard Laplace draws [rows, width], for a Laplace bottleneck.
+
+    Returns:
+        The output, [rows, width].
+    """
     output: Any = stack.apply(variables, x, noise=noise)
     return output
 
@@ -90,7 +124,18 @@ def frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = N
 def learning(
     stack: Stack, variables: Variables, x: Array, noise: Array | None = None
 ) -> tuple[Array, Variables, Array | float]:
-    """Its output under the batch's statistics, the running ones moved towards them, and its own loss."""
+    """Apply a network in a training step, where it normalizes by the batch's own statistics.
+
+    Args:
+        stack: The network.
+        variables: Its weights and running statistics.
+        x: The batch, [rows, inputs].
+        noise: Standard Laplace draws [rows, width], for a Laplace bottleneck.
+
+    Returns:
+        The output [rows, width], the updated running statistics, and the network's own penalty: a
+        quantizer's commitment loss, or else 0.
+    """
     applied: Any = stack.apply(variables, x, learning=True, noise=noise, mutable=["batch_stats", "penalties"])
     output, moved = applied
     return output, moved, sum(jax.tree.leaves(moved.pop("penalties", {})))

@@ -7,12 +7,17 @@ from jax import Array, lax
 
 
 def product_precision(device: Any, precision: str = "highest") -> Any:
-    """A context. A CPU always multiplies in float32, and JAX 0.12 is ten times slower there if asked to."""
+    """Return a context in which matrix products on `device` have this `precision`.
+
+    A CPU is left at its default: it always multiplies in float32, and JAX 0.12 is ten times slower there
+    if a precision is asked for.
+    """
     return jax.default_matmul_precision(None if device.platform == "cpu" else precision)
 
 
 @jax.custom_vjp
-def product(inputs: Array, kernel: Array) -> Array:  # [batch, in], [in, out] -> [batch, out]
+def product(inputs: Array, kernel: Array) -> Array:
+    """Multiply `inputs` [batch, in] by `kernel` [in, out], giving [batch, out]."""
     return inputs @ kernel
 
 

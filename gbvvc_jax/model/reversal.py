@@ -7,7 +7,7 @@ from jax import Array
 
 @jax.custom_vjp
 def reverse_gradient(x: Array, strength: Array) -> Array:
-    """The identity, whose gradient is multiplied by `-strength`.
+    """Return `x` unchanged, and multiply its gradient by `-strength` in the backward pass.
 
     `strength` is a traced scalar, so runs that differ in it share one compiled program.
     """

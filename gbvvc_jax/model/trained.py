@@ -1,4 +1,4 @@
-"""A trained detector: scaler, encoder and COND. It holds no speaker head and no subject IDs."""
+"""A trained detector, which can be saved and applied to new rows of features."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,31 +20,82 @@ from gbvvc_jax.model.product import product_precision
 BLOCK_ROWS = 64  # one shape to compile, whatever the input's length
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
+    """A trained detector: a feature scaler, an encoder and a condition head.
+
+    The encoder turns each row of features into an embedding, and the condition head turns that into class
+    probabilities. A model holds no speaker head and no subject IDs.
+
+    Attributes:
+        classes: The names of the classes, in the order of the columns of `probabilities`.
+        positive: The class whose probability is a subject's score.
+        feature_names: The features that the model takes, in the order of its input's columns.
+        feature_settings: How audio becomes rows of features, or None if it was trained on a table.
+        encoder: The encoder's layers: widths, and N for a batch normalization, as in "128,N,64".
+        condition: The condition head's hidden layers, in the same form. It is empty for an encoder alone,
+            such as the speaker model's, which can only embed.
+        synthetic: Whether it was trained on synthetic voices, and so says nothing about real speech.
+        weights: The arrays of the scaler and the networks, by dotted name.
+        bottleneck: What ends the encoder, if anything: a narrow layer, a quantizer or Laplace noise.
+        missing: The setting `data.missing` with which its training table was read.
+    """
+
     classes: tuple[str, ...]
     positive: str
     feature_names: tuple[str, ...]
-    feature_settings: Mapping[str, Any] | None  # how audio becomes rows; None if trained on a table
+    feature_settings: Mapping[str, Any] | None
     encoder: str
-    condition: str  # empty for an encoder alone, as ISM leaves it
+    condition: str
     synthetic: bool
-    weights: Arrays = field(repr=False)
+    weights: Arrays
     bottleneck: Bottleneck = field(default_factory=Bottleneck)
-    missing: str = ""  # the `data.missing` of its training table
+    missing: str = ""
+
+    def __repr__(self) -> str:
+        return (
+            f"Model(classes={self.classes}, features={len(self.feature_names)}, synthetic={self.synthetic})"
+        )
 
     def probabilities(
         self, features: ArrayLike, random: np.random.Generator | None = None
     ) -> NDArray[np.float32]:
-        """[rows, features] -> [rows, classes]. A Laplace bottleneck draws fresh noise, or from `random`."""
+        """Return each row's probability of each class.
+
+        Args:
+            features: Unscaled rows [rows, features], with columns in the order of `feature_names`. A missing
+                cell (NaN) is filled in from the training data, if the model has a value for it.
+            random: The source of a Laplace bottleneck's noise. By default, each call draws fresh noise.
+
+        Returns:
+            Probabilities [rows, classes], with columns in the order of `classes`.
+
+        Raises:
+            InputError: If the model is an encoder alone, `features` has the wrong shape, or its values give
+                an output that is not finite.
+        """
         if not self.condition:
-            raise InputError("this model is an encoder alone: it embeds, but predicts nothing")
+            raise InputError(
+                "this model is an encoder alone: it gives embeddings, but no class probabilities"
+            )
         return self._apply(features, Stack(self.condition, len(self.classes)), random)
 
     def embeddings(
         self, features: ArrayLike, random: np.random.Generator | None = None
     ) -> NDArray[np.float32]:
-        """[rows, features] -> [rows, width]. Noise from a seeded `random` can be undone: never share that."""
+        """Return the encoder's output for each row.
+
+        Args:
+            features: Unscaled rows [rows, features], as for `probabilities`.
+            random: The source of a Laplace bottleneck's noise. By default, each call draws fresh noise.
+                Noise from a seeded generator can be undone, so never share embeddings made with one.
+
+        Returns:
+            Embeddings [rows, width].
+
+        Raises:
+            InputError: If `features` has the wrong shape, or its values give an output that is not finite.
+        """
         return self._apply(features, None, random)
 
     def _apply(
@@ -70,7 +121,7 @@ class Model:
 
 
 def _device() -> Any:
-    """The CPU, since the network is small, unless JAX_PLATFORMS leaves it out."""
+    """Return the CPU, since the network is small, unless JAX_PLATFORMS leaves it out."""
     try:
         return jax.local_devices(backend="cpu")[0]
     except RuntimeError:

@@ -1,1 +1,1 @@
-"""How well speakers can be re-identified: arrays in, numbers out, with NumPy and SciPy alone."""
+"""Measures of how well speakers can be re-identified from embeddings. See docs/privacy.md."""

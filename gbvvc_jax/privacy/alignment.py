@@ -1,4 +1,4 @@
-"""Rotations that take one set of embeddings onto another, with pairs of rows and without.
+"""Rotations that map one set of embeddings onto another, with or without paired rows.
 
 Wasserstein-Procrustes is that of Grave, Joulin and Berthet (2019), with the settings of Champion's thesis.
 """
@@ -14,26 +14,35 @@ REFITS = 20
 
 
 def procrustes(protected: Floats, clear: Floats) -> Floats:
-    """The orthogonal R that brings `protected @ R` closest to `clear`, row by row."""
+    """Return the orthogonal R that brings each row of `protected @ R` closest to that row of `clear`."""
     return _orthogonal(protected.T @ clear)
 
 
 @one_blas_thread()
 def wasserstein_procrustes(protected: Floats, clear: Floats, seed: int = 0) -> Floats:
-    """The same for rows of unit length that are not paired, and need not be equally many."""
+    """Find the rotation from protected to clear embeddings, without knowing which rows belong together.
+
+    Args:
+        protected: Rows of unit length, [rows, width].
+        clear: Rows of unit length and the same width. Their number may differ.
+        seed: For drawing batches.
+
+    Returns:
+        An orthogonal R [width, width], such that the rows of `protected @ R` lie near rows of `clear`.
+    """
     random = np.random.default_rng(seed)
 
     def batches(size: int) -> tuple[Floats, Floats]:
         size = min(size, len(protected), len(clear))
-        ours, theirs = (rows[random.choice(len(rows), size, replace=False)] for rows in (protected, clear))
-        return ours, theirs
+        source, target = (rows[random.choice(len(rows), size, replace=False)] for rows in (protected, clear))
+        return source, target
 
     relaxed = rotation = _relaxed(*batches(MOST_IN_RELAXATION))
     for epoch in range(EPOCHS):
         for _ in range(FIRST_STEPS >> epoch):
-            ours, theirs = batches(FIRST_BATCH << epoch)
-            plan = sinkhorn(-ours @ rotation @ theirs.T, 0.05)
-            rotation = _orthogonal(rotation + 10 / len(ours) * ours.T @ plan @ theirs)
+            source, target = batches(FIRST_BATCH << epoch)
+            plan = sinkhorn(-source @ rotation @ target.T, 0.05)
+            rotation = _orthogonal(rotation + 10 / len(source) * source.T @ plan @ target)
     # Small batches can lose a good start, so the attacker keeps whichever fits best. That needs no pairs.
     starts = rotation, relaxed, _by_moments(protected, clear)
     fits = [_refitted(protected, clear, start) for start in starts]
@@ -41,7 +50,16 @@ def wasserstein_procrustes(protected: Floats, clear: Floats, seed: int = 0) -> F
 
 
 def sinkhorn(cost: Floats, regularization: float, steps: int = 20) -> Floats:
-    """A soft matching of low cost, whose rows sum to 1 and whose columns have equal sums."""
+    """Match rows to columns softly and at low cost, by Sinkhorn's algorithm.
+
+    Args:
+        cost: The cost of each pairing, [rows, columns].
+        regularization: The larger it is, the softer the matching.
+        steps: The number of iterations.
+
+    Returns:
+        Weights [rows, columns]. Each row sums to 1, and the columns have equal sums.
+    """
     cost = cost - cost.min(1, keepdims=True)
     kernel = np.exp(np.maximum((cost.min(0) - cost) / regularization, -30))  # no row underflows
     rows = np.ones(len(cost), cost.dtype)
@@ -57,25 +75,25 @@ def _orthogonal(matrix: Floats) -> Floats:
 
 
 def _relaxed(protected: Floats, clear: Floats) -> Floats:
-    """Frank-Wolfe on the convex problem of matching Gram matrices, which no rotation changes."""
+    """Find a first rotation by matching Gram matrices, which no rotation changes (convex; Frank-Wolfe)."""
 
     # With square-rooted singular values, a Gram matrix is U S U'. It is kept as those thin factors.
-    (ours, a, _), (theirs, c, _) = (
+    (source, a, _), (target, c, _) = (
         np.linalg.svd(rows.astype(np.float32), full_matrices=False) for rows in (protected, clear)
     )
     c *= np.linalg.norm(a) / max(float(np.linalg.norm(c)), 1e-30)
-    plan = np.full((len(ours), len(theirs)), 1 / len(ours), np.float32)
+    plan = np.full((len(source), len(target)), 1 / len(source), np.float32)
     for step in range(1, 101):
-        seen = a[:, None] * (ours.T @ plan)
+        seen = a[:, None] * (source.T @ plan)
         gradient = (
-            ours @ (a[:, None] * seen) + ((plan @ theirs) * c - 2 * ours @ (seen @ theirs)) * c @ theirs.T
+            source @ (a[:, None] * seen) + ((plan @ target) * c - 2 * source @ (seen @ target)) * c @ target.T
         )
         plan += 2 / (2 + step) * (sinkhorn(gradient, 0.05) - plan)
     return procrustes(protected, plan @ clear)
 
 
 def _by_moments(protected: Floats, clear: Floats) -> Floats:
-    """Principal axes onto principal axes, each pointing along its longer tail."""
+    """Rotate principal axes onto principal axes, each pointing along its longer tail."""
 
     def axes(rows: Floats) -> Floats:
         found = np.linalg.eigh(rows.T @ rows)[1]

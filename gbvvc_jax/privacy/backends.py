@@ -1,6 +1,7 @@
 """The attackers: ways to score enrolled against tested embeddings, fitted to other speakers' embeddings.
 
-A front end maps each row, and rows are then averaged. A back end scores the averages.
+A front end transforms each row. The rows of a recording or speaker are then averaged, and a back end scores
+the averages: by their cosine, after linear discriminant analysis (LDA), or by probabilistic LDA (PLDA).
 """
 
 from collections.abc import Callable
@@ -19,22 +20,34 @@ FrontEnd = Callable[[Floats], Floats]  # [rows, width] -> [rows, dimensions]
 
 
 def means_by(values: Floats, key: Ints) -> tuple[Floats, Ints, Ints]:
-    """The mean row of each distinct key, the first row that has it, and each row's place among the means."""
+    """Average the rows of `values` [rows, width] that have the same `key` [rows].
+
+    Returns:
+        The means [keys, width] in ascending order of key, the position of each key's first row [keys], and
+        the position of each row's mean [rows].
+    """
     _, first, place, counts = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
     members = sparse.csr_array((np.ones(len(key)), (place, np.arange(len(key)))))
     return members @ values / counts[:, None], first, place
 
 
 def unit_length(rows: Floats) -> Floats:
+    """Scale each of the `rows` to length 1. A row of zeros stays as it is."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), TINY)
 
 
-def cosine(enrolled: Floats, tested: Floats) -> Floats:  # [enrolled, tested]
+def cosine(enrolled: Floats, tested: Floats) -> Floats:
+    """Return the cosine similarity of each `enrolled` row with each `tested` row, [enrolled, tested]."""
     return unit_length(enrolled) @ unit_length(tested).T
 
 
 def principal_axes(centred: Floats, most: int) -> tuple[Floats, Floats]:
-    """The largest variances that are more than rounding, and their axes [width, axes]."""
+    """Find up to `most` principal axes of the `centred` rows [rows, width].
+
+    Returns:
+        The variances, largest first, and their axes [width, axes]. Axes whose variance is only rounding
+        error are left out.
+    """
     basis = None
     if centred.shape[1] > 2 * min(len(centred), MOST_DIMENSIONS):  # first find a subspace that holds them
         mixing = np.random.default_rng(0).normal(size=(min(len(centred), 2 * MOST_DIMENSIONS), len(centred)))
@@ -46,7 +59,7 @@ def principal_axes(centred: Floats, most: int) -> tuple[Floats, Floats]:
 
 
 def front_ends(rows: Floats) -> dict[str, FrontEnd]:
-    """Fitted to the attacker's rows."""
+    """Fit every front end to the attacker's training `rows` [rows, width], and return them by name."""
     mean, most = rows.mean(0), int(np.clip(len(rows) // 2, 1, MOST_DIMENSIONS))
     centred = rows - mean
     # Whitening undoes any linear disguise, and finds a speaker in the faintest direction.
@@ -57,17 +70,17 @@ def front_ends(rows: Floats) -> dict[str, FrontEnd]:
     variances, axes = principal_axes(centred, most)
     soften = axes / np.sqrt(variances + variances.sum() / max(len(variances), 1) / 100)
 
-    # Nearness to landmarks shows what a mean hides: a speaker's spread, or which codes she uses.
+    # Nearness to landmarks shows what a mean hides: a speaker's spread, or which codes they use.
     some = centred[np.random.default_rng(0).permutation(len(rows))[: 16 * LANDMARKS]]
     distinct = np.sort(np.unique(some @ np.cos(np.arange(len(mean))), return_index=True)[1])
     landmarks = some[distinct[:LANDMARKS]] @ soften
-    reach = _squared_distances(some @ soften, landmarks).mean() / 2 + TINY
+    bandwidth = _squared_distances(some @ soften, landmarks).mean() / 2 + TINY
     return {
         "plain": lambda x: x,
         "centred": lambda x: x - mean,
         "whitened": lambda x: (x - mean) @ whiten,
         "normalized": lambda x: unit_length((x - mean) @ soften),
-        "kernel": lambda x: np.exp(-_squared_distances((x - mean) @ soften, landmarks) / reach),
+        "kernel": lambda x: np.exp(-_squared_distances((x - mean) @ soften, landmarks) / bandwidth),
     }
 
 
@@ -76,22 +89,39 @@ def _squared_distances(rows: Floats, others: Floats) -> Floats:
 
 
 class Discriminant(NamedTuple):
-    """Axes on which a speaker's own rows have variance 1, and speakers of one group have `between`."""
+    """A fitted LDA, which also scores by PLDA.
+
+    On its `axes`, the variance within a speaker is 1, and that between speakers of one group is `between`.
+    """
 
     centres: dict[int, Floats]  # by group; -1 for a group that training lacks
     axes: Floats  # [dimensions, dimensions]
     between: Floats  # [dimensions]
 
     def project(self, rows: Floats, group: int) -> Floats:
+        """Centre `rows` on the mean of their `group`, and project them onto the axes."""
         return (rows - self.centres.get(group, self.centres[-1])) @ self.axes
 
     def lda(self, enrolled: Floats, _: Ints, tested: Floats, __: float = 1) -> Floats:
-        """Cosine, with each axis weighted by the speaker's share in it."""
+        """Score by cosine, weighting each axis by the share of its variance that lies between speakers.
+
+        It takes the arguments of `plda`, and uses only `enrolled` and `tested`.
+        """
         weight = np.sqrt(self.between / (self.between + 1))
         return cosine(enrolled * weight, tested * weight)
 
     def plda(self, enrolled: Floats, recordings: Ints, tested: Floats, pooled: float = 1) -> Floats:
-        """Two-covariance log-likelihood ratios. Enrolments are means of `recordings`, tests of `pooled`."""
+        """Score by two-covariance PLDA.
+
+        Args:
+            enrolled: Projected enrolments, [enrolled, dimensions].
+            recordings: How many recordings each enrolment is the mean of, [enrolled].
+            tested: Projected tests, [tested, dimensions].
+            pooled: How many recordings a test is the mean of.
+
+        Returns:
+            Log-likelihood ratios of the same speaker against different ones, [enrolled, tested].
+        """
         trust = self.between / (self.between + 1 / recordings[:, None])
         expected, noise = trust * enrolled, 1 / pooled
         variance, total = noise + self.between * (1 - trust), noise + self.between
@@ -100,7 +130,18 @@ class Discriminant(NamedTuple):
 
 
 def fit_discriminant(rows: Floats, speaker: Ints, group: Ints) -> Discriminant:
-    """Both covariances shrink towards a sphere as far as their data is scarce, so no axis is ever ignored."""
+    """Fit an LDA that tells speakers of one group apart.
+
+    The less data a covariance has, the more it is shrunk towards a sphere, so no axis is ever ignored.
+
+    Args:
+        rows: Training embeddings, [rows, dimensions].
+        speaker: Each row's speaker number.
+        group: Each row's group number. Differences between groups do not count as those between speakers.
+
+    Returns:
+        The axes, the groups' means and the variances between speakers.
+    """
     width = rows.shape[1]
     means, first, own = means_by(rows, speaker)
     centres, heads, place = means_by(means, group[first])
@@ -121,7 +162,7 @@ def fit_discriminant(rows: Floats, speaker: Ints, group: Ints) -> Discriminant:
     return Discriminant(by_group, axes, np.maximum(between - noise, np.maximum(between, noise) / 10))
 
 
-# Each attacker's front end, and her back end.
+# Each attacker's front end, and back end.
 ATTACKERS = {
     "cosine": ("plain", "cosine"),
     "centred_cosine": ("centred", "cosine"),

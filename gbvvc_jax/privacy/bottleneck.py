@@ -1,4 +1,4 @@
-"""What an encoder's bottleneck lets through: the use of its codes, or its privacy budget."""
+"""Figures of an encoder's bottleneck: how its codes are used, or its differential privacy budget."""
 
 import math
 from collections.abc import Iterable
@@ -10,8 +10,8 @@ from gbvvc_jax.fields.recipe import BottleneckSettings
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.privacy.types import BottleneckFigures, Budget, CodeUse
 
-DELTA = 1e-5
-COUNTED_ROWS = 4096
+DELTA = 1e-5  # the chance that the bound of advanced composition fails
+COUNTED_ROWS = 4096  # the most rows on which the use of codes is counted
 
 
 def bottleneck_figures(
@@ -22,7 +22,10 @@ def bottleneck_figures(
     Args:
         settings: The `bottleneck.*` settings.
         corpus: The run's rows.
-        models: Each fold's headline detector. They are gone through only for vector quantization.
+        models: Each fold's headline detector. They are read only for vector quantization.
+
+    Returns:
+        The figures, or None if there is no bottleneck.
     """
     if settings.kind == "none":
         return None

@@ -1,4 +1,4 @@
-"""Speaker verification on what a run's encoders make of the subjects that they never trained on."""
+"""Speaker verification on a run's encoders, with the subjects that each was never trained on."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
@@ -17,7 +17,8 @@ from gbvvc_jax.training.predictions import Predictions
 class Embedder(Protocol):
     """The part of a trained `Model` that an audit needs."""
 
-    def embeddings(self, features: NDArray, random: np.random.Generator) -> NDArray: ...
+    def embeddings(self, features: NDArray, random: np.random.Generator) -> NDArray:
+        """Embed `features` [rows, features] as [rows, width], drawing any noise from `random`."""
 
 
 def audit_encoders(
@@ -36,7 +37,8 @@ def audit_encoders(
         kinds: The kinds of trial.
 
     Returns:
-        The figures, and by key each audit with its speakers' own. A speaker is a position in the corpus.
+        The overall figures, and each encoder's `Audit` by its key. The latter has the figures of single
+        speakers, by their position in the corpus.
     """
     corpus, roles = predictions.corpus, tuple(each.owner for each in predictions.protocol.encoders)
     shared, group = speaker_groups(corpus.subjects, within)

@@ -1,4 +1,7 @@
-"""From every attacker's scores on one kind of trial to the figures of the strongest."""
+"""From every attacker's scores on one kind of trial to the figures of the strongest attacker.
+
+EER is the equal error rate, and Cllr the log-likelihood-ratio cost. `metrics.py` defines both.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +15,7 @@ from gbvvc_jax.privacy.metrics import FEWEST_MATED, METRICS, Floats, Ints, Tally
 from gbvvc_jax.privacy.trials import Block
 from gbvvc_jax.privacy.types import AttackerFigures, Histogram, SpeakerRisk, TrialFigures
 
-# An attacker wants errors low, and the rest high. Cllr is left out: it measures her calibration.
+# An attacker wants errors low, and the rest high. Cllr is left out: it measures the scores' calibration.
 STRONGEST = {"eer": min, "rocch_eer": min, "min_cllr": min, "d_sys": max, "top_1": max, "top_5": max}
 TOP = {"top_1": 1, "top_5": 5}
 LINKABLE_EER = 0.25  # a speaker at or below it is called linkable
@@ -23,7 +26,16 @@ PerSpeaker = dict[int, SpeakerRisk]
 
 
 def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[TrialFigures | None, PerSpeaker]:
-    """The figures, or None for too few trials, and each speaker's own if speakers were enrolled."""
+    """Compute the figures of one kind of trial, each for the attacker who does best on it.
+
+    Args:
+        blocks: Every attacker's scores on the trials.
+        against_speakers: Whether an enrolment is a whole speaker, and not a single row or recording.
+            Only then are there top-k accuracies, and figures for each speaker.
+
+    Returns:
+        The figures, or None if there are too few trials, and each speaker's own by speaker number.
+    """
     enrolled = np.concatenate([np.repeat(block.enrolled, len(block.tested)) for block in blocks])
     tested = np.concatenate([np.tile(block.tested, len(block.enrolled)) for block in blocks])
     mated = enrolled == tested
@@ -54,7 +66,7 @@ def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[TrialFig
         metric: estimate(attackers[name][metric], spans[metric], 0.5 if metric.endswith("eer") else 1)
         for metric, name in best.items()
     }
-    rivals = np.concatenate([np.full(len(block.tested), len(block.enrolled)) for block in blocks])
+    candidates = np.concatenate([np.full(len(block.tested), len(block.enrolled)) for block in blocks])
     figures = TrialFigures(
         **estimates,
         strongest=best,
@@ -62,20 +74,24 @@ def summarize(blocks: Sequence[Block], against_speakers: bool) -> tuple[TrialFig
         mated=int(mated.sum()),
         non_mated=int((~mated).sum()),
         histogram=_histogram(blocks, best["eer"], mated),
-        chance={top: float(np.minimum(k / rivals, 1).mean()) for top, k in TOP.items() if against_speakers},
+        chance={
+            top: float(np.minimum(k / candidates, 1).mean()) for top, k in TOP.items() if against_speakers
+        },
     )
     if not against_speakers:
         return figures, {}
     tests = np.bincount(test_speaker)
-    named = np.max([np.bincount(test_speaker, each["top_1"]) for each in hits.values()], axis=0)
+    identified = np.max([np.bincount(test_speaker, each["top_1"]) for each in hits.values()], axis=0)
     return figures, {
-        speaker: SpeakerRisk(int(tests[speaker]), eer, linkability, float(named[speaker] / tests[speaker]))
+        speaker: SpeakerRisk(
+            int(tests[speaker]), eer, linkability, float(identified[speaker] / tests[speaker])
+        )
         for speaker, (eer, linkability) in _per_speaker(list(tallies.values()), enrolled, mated).items()
     }
 
 
 def estimate(value: float, interval: Interval, most: float = 1) -> Estimate:
-    """Join a figure and its `interval`, which is cut off at `most`."""
+    """Return `value` and its `interval` as an `Estimate`. The interval is cut off at `most`."""
     assert interval, "two speakers give an interval, and one gives no trials"
     return Estimate(value, min(interval[0], most), min(interval[1], most))
 
@@ -85,7 +101,7 @@ def _mated(block: Block) -> Any:
 
 
 def _pooled(blocks: Sequence[Block], attacker: str, mated: Any) -> tuple[Tally, Ints]:
-    """All blocks' trials on one scale, mirrored if the attacker is wrong more often than right.
+    """Put all blocks' trials on one scale, mirrored if the attacker is wrong more often than right.
 
     Raw scores of different encoders and groups would blur each other. Ranks align their EER thresholds.
     """
@@ -108,7 +124,10 @@ def _hits(blocks: Sequence[Block], attacker: str, k: int) -> Floats:
 def _per_speaker(
     tallies: Sequence[tuple[Tally, Ints]], enrolled: Ints, mated: Any
 ) -> dict[int, tuple[float, float]]:
-    """Her worst case among the attackers: the EER of her enrolment, and her mated trials' linkability."""
+    """Return each speaker's EER as an enrolment and their mated trials' linkability, both at their worst.
+
+    The worst is taken over the attackers.
+    """
     order = np.argsort(enrolled, kind="stable")
     speakers, starts = np.unique(enrolled[order], return_index=True)
     local = [
@@ -124,7 +143,7 @@ def _per_speaker(
 
 
 def _histogram(blocks: Sequence[Block], attacker: str, mated: Any) -> Histogram:
-    """Shares of trials by score, in deviations from their block's median. The outer bins take the tails."""
+    """Bin the scores, in deviations from their block's median. The outer bins take the tails."""
 
     def standardized(own: Floats) -> Floats:
         low, middle, high = np.percentile(own, [16, 50, 84])  # one wild row must not set the scale

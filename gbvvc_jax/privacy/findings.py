@@ -1,4 +1,4 @@
-"""Can a speaker be recognized? The answer that the attackers' figures allow, as data."""
+"""The verdict on whether speakers can be recognized, as data that the report puts into words."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -21,7 +21,7 @@ class Recognition(Enum):
 
 
 def recognition(errors: Sequence[Estimate], links: Sequence[Estimate]) -> Recognition:
-    """Judge by the worst of some equal error rates and linkabilities."""
+    """Return the verdict for the worst of the equal error rates `errors` and the linkabilities `links`."""
     if any(error.value <= EASY for error in errors):
         return Recognition.EASILY
     if any(error.high < NEAR_GUESSING for error in errors) or any(link.low > LINKED for link in links):
@@ -32,7 +32,7 @@ def recognition(errors: Sequence[Estimate], links: Sequence[Estimate]) -> Recogn
 
 
 def recognition_in(figures: Verification | NotMeasured) -> Recognition:
-    """Judge one set of embeddings by all its kinds of trial."""
+    """Return the verdict on one set of embeddings, from its `figures` for all kinds of trial."""
     if isinstance(figures, NotMeasured):
         return Recognition.NOT_MEASURED
     kinds = [kind for kind in figures.trials.values() if kind]

@@ -33,7 +33,7 @@ def speaker_groups(subjects: Subjects, within: str) -> tuple[str | None, NDArray
 
 
 def trial_sessions(corpus: Corpus) -> NDArray[np.integer]:
-    """Number each row's session, [rows]. Enrolment and test never share one."""
+    """Return the session number of each row of `corpus`, [rows]. Enrolment and test never share a session."""
     if corpus.rows_are_recordings:  # they are sorted by value, which would make a speaker's two halves alike
         return np.random.default_rng(0).permutation(len(corpus.recording))
     return row_sessions(corpus)

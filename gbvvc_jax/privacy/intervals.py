@@ -10,10 +10,10 @@ from scipy.special import ndtri, stdtrit
 
 from gbvvc_jax.privacy.metrics import METRICS, Floats, Ints, Tally, measure
 
-LEVELS = 200  # scores are merged into about this many, which makes a resample's cost independent of theirs
-MOST_SLOW_RESAMPLES = 1000  # for every metric but the EER
+LEVELS = 200  # scores are merged into about this many, so more scores do not make a resample slower
+MOST_SLOW_RESAMPLES = 1000  # for every metric but the equal error rate
 MOST_DRAWN = 5000  # more speakers than this share their draws, which keeps the variance and bounds memory
-MOST_WEIGHTS = 4_000_000  # held at a time
+MOST_WEIGHTS = 4_000_000  # the most weights of pairs of speakers that are in memory at once
 
 Interval = list[float] | None
 
@@ -21,10 +21,21 @@ Interval = list[float] | None
 def intervals(
     trials: Tally,
     names: Iterable[str],
-    by_speaker: tuple[Ints, Ints, Ints] | None = None,  # each trial's level, enrolled and tested speaker
+    by_speaker: tuple[Ints, Ints, Ints] | None = None,
     resamples: int = 1000,
 ) -> dict[str, Interval]:
-    """Without speakers, the mated and the non-mated trials are each resampled."""
+    """Return 95% bootstrap intervals of verification metrics.
+
+    Args:
+        trials: The tallied scores.
+        names: The metrics, as keys of `METRICS`.
+        by_speaker: Each trial's level in the tally, enrolled speaker and tested speaker, each [trials].
+            With it, speakers are resampled. Without it, the mated and the non-mated trials each are.
+        resamples: The number of bootstrap resamples.
+
+    Returns:
+        `[low, high]` for each name, or None where there are too few trials or speakers.
+    """
     random = np.random.default_rng(0)
     is_start = np.diff((trials.ranks * LEVELS).astype(int) + trials.bins, prepend=-1) > 0
     starts = np.flatnonzero(is_start)
@@ -46,7 +57,7 @@ def intervals(
     )
     speakers = len(np.unique(by_speaker[1])) if by_speaker else trials.mated.sum()
     return {
-        name: _around(
+        name: _interval_around(
             measure(trials, name),
             METRICS[name](drawn if name == "eer" else fewer),
             speakers,
@@ -57,10 +68,19 @@ def intervals(
 
 
 def mean_interval(values: Floats, speaker: Ints, resamples: int = 1000) -> Interval:
-    """Of the mean of values between 0 and 1."""
+    """Return a 95% bootstrap interval of a mean, resampling speakers.
+
+    Args:
+        values: Numbers from 0 to 1, such as whether each test was identified.
+        speaker: The speaker number of each value.
+        resamples: The number of bootstrap resamples.
+
+    Returns:
+        `[low, high]`, or None if there is only one speaker.
+    """
     _, speaker, counts = np.unique(speaker % MOST_DRAWN, return_inverse=True, return_counts=True)
     drawn = _draw(len(counts), resamples, np.random.default_rng(0))
-    return _around(
+    return _interval_around(
         float(values.mean()), (np.bincount(speaker, values) @ drawn) / (counts @ drawn), len(counts)
     )
 
@@ -73,7 +93,10 @@ def _draw(speakers: int, resamples: int, random: np.random.Generator) -> Floats:
 def _by_speaker(
     level: Ints, enrolled: Ints, tested: Ints, resamples: int, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Counts [resamples, levels]. A non-mated trial counts once for each pair of its speakers' copies."""
+    """Resample speakers, and count the mated and the non-mated trials, each [resamples, levels].
+
+    A non-mated trial counts once for each pair of copies of its two speakers.
+    """
     speakers = int(max(enrolled.max(), tested.max())) + 1
     drawn = _draw(min(speakers, MOST_DRAWN), resamples, random)
     pair_code = np.minimum(enrolled, tested).astype(np.int64) * speakers + np.maximum(enrolled, tested)
@@ -88,10 +111,10 @@ def _by_speaker(
     return mated.T, other.T
 
 
-def _around(estimate: float | None, drawn: Floats, speakers: float, most: float = 1) -> Interval:
-    """Percentiles, widened as Student's t asks where speakers are few.
+def _interval_around(estimate: float | None, drawn: Floats, speakers: float, most: float = 1) -> Interval:
+    """Return the percentile interval of `drawn`, widened by Student's t where speakers are few.
 
-    They are centred on the estimate, since resampling adds to the bias of linkability and min Cllr.
+    It is centred on the estimate, since resampling adds to the bias of linkability and `min_cllr`.
     """
     if estimate is None or speakers < 2:
         return None

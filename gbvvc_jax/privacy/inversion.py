@@ -1,4 +1,7 @@
-"""Inversion: an attacker who holds clear and protected embeddings of some speakers undoes those of others."""
+"""Inversion attacks, which map protected embeddings back to clear (unprotected) ones.
+
+The attacker learns the map from speakers whose embeddings they hold in both forms, and applies it to others.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -16,16 +19,23 @@ from gbvvc_jax.privacy.verification import number_labels
 from gbvvc_jax.support.threads import one_blas_thread
 
 DIMENSIONS = 70
-MOST_RECORDINGS = 1000  # of one group, for the attacker and for her test each
+MOST_RECORDINGS = 1000  # of one group: as many for the attacker to learn from, and as many to test on
 
 Spaces = tuple[Floats, Floats]  # clear and inverted embeddings [recordings, dimensions]
 
 
 @one_blas_thread()
 def audit_inversion(clear: Embeddings, protected: Embeddings) -> Inversion | NotMeasured:
-    """Each attack's `acc` and `eer` on whole recordings, which must have the same names in both sets.
+    """Run every inversion attack on the mean embeddings of recordings.
 
-    Half of a group's speakers are the attacker's and half are tested, then the other way round.
+    The attacker learns from half of a group's speakers and is tested on the rest, then the other way round.
+
+    Args:
+        clear: The embeddings before protection.
+        protected: The embeddings after it. A recording must have the same name in both sets.
+
+    Returns:
+        Each attack's accuracy and equal error rate, or why they could not be measured.
     """
     _, sets = number_labels([clear, protected])
     shared = np.intersect1d(*(rows.recording for rows in sets))
@@ -44,12 +54,12 @@ def audit_inversion(clear: Embeddings, protected: Embeddings) -> Inversion | Not
             hits.setdefault(attack, []).append(_nearest_is_right(*spaces, speaker))
             blocks.setdefault(attack, []).extend(_verification(*spaces, speaker, half))
     if not tested:
-        return NotMeasured("too few speakers: inversion needs four of one group")
+        return NotMeasured("too few speakers: inversion needs four speakers of one group")
     speaker, attacks = np.concatenate(tested), {}
     for attack in hits:
-        named = np.concatenate(hits[attack])
+        identified = np.concatenate(hits[attack])
         figures = summarize(blocks[attack], against_speakers=False)[0] if blocks[attack] else None
-        accuracy = estimate(float(named.mean()), mean_interval(named, speaker))
+        accuracy = estimate(float(identified.mean()), mean_interval(identified, speaker))
         attacks[attack] = InversionAttack(accuracy, figures.eer if figures else None)
     return Inversion(len(np.unique(speaker)), len(speaker), float(np.concatenate(chance).mean()), attacks)
 
@@ -60,7 +70,7 @@ def _recordings(rows: Embeddings) -> Embeddings:
 
 
 def _splits(rows: Embeddings) -> Iterator[tuple[Ints, Ints]]:
-    """The recordings that the attacker holds, and those that she is tested on."""
+    """Yield the recordings that the attacker holds, and those on which the attack is tested."""
     for group in np.unique(rows.group):
         speakers = np.unique(rows.speaker[rows.group == group])
         if len(speakers) >= 4:
@@ -78,32 +88,33 @@ def _attacks(clear: Floats, protected: Floats, held: Ints, test: Ints) -> Iterat
     width = min(DIMENSIONS, max(clear.shape[1], protected.shape[1]))
     for suffix, known in (("", held), ("_oracle", test)):
         to_clear, to_protected = (_reducer(rows[known], width) for rows in (clear, protected))
-        ours, theirs = to_protected(protected[known]), to_clear(clear[known])
+        source, target = to_protected(protected[known]), to_clear(clear[known])
         # The unpaired attack draws its batches from each set independently, so their order tells it nothing.
         for fit in (procrustes, wasserstein_procrustes):
-            inverted = to_protected(protected[test]) @ fit(ours, theirs)
+            inverted = to_protected(protected[test]) @ fit(source, target)
             yield fit.__name__ + suffix, (to_clear(clear[test]), inverted)
-    # No rotation undoes a stretch, and the loudest feature rules a PCA. Regression has neither weakness.
-    ours, theirs = (front_ends(rows[held])["whitened"](rows) for rows in (protected, clear))
-    yield "regression", (unit_length(theirs[test]), unit_length(ours[test] @ (ours[held].T @ theirs[held])))
+    # No rotation undoes a stretch, and the largest feature dominates the axes. Regression has neither flaw.
+    source, target = (front_ends(rows[held])["whitened"](rows) for rows in (protected, clear))
+    inverted = source[test] @ (source[held].T @ target[held])
+    yield "regression", (unit_length(target[test]), unit_length(inverted))
 
 
 def _reducer(rows: Floats, width: int) -> Callable[[Floats], Floats]:
-    """Centred PCA, then unit length. Zeros fill the dimensions that the rows lack."""
+    """Fit a map onto `width` principal axes, then to unit length. Zeros fill dimensions that `rows` lack."""
     mean = rows.mean(0)
     axes = principal_axes(rows - mean, width)[1]
     return lambda x: unit_length((x - mean) @ np.pad(axes, ((0, 0), (0, width - axes.shape[1]))))
 
 
 def _nearest_is_right(clear: Floats, inverted: Floats, speaker: Ints) -> Floats:
-    """For each clear recording, whether the nearest inverted one has its speaker. Ties share the credit."""
+    """Say for each clear recording whether the nearest inverted one has its speaker. Ties share credit."""
     scores = (clear @ inverted.T).round(10)
     nearest = scores == scores.max(1, keepdims=True)
     return (nearest & (speaker[:, None] == speaker)).sum(1) / nearest.sum(1)
 
 
 def _verification(clear: Floats, inverted: Floats, speaker: Ints, half: Ints) -> Iterator[Block]:
-    """Inverted recordings against speakers enrolled on the other half of their clear ones."""
+    """Score inverted recordings against speakers who are enrolled on the other half of their clear ones."""
     whole = np.isin(speaker, speaker[half == 1])
     for side in (0, 1) if len(np.unique(speaker[whole])) > 1 else ():
         known, unknown = whole & (half == side), whole & (half != side)

@@ -1,6 +1,8 @@
-"""Metrics of verification scores. A mated trial has one speaker on both sides; higher means more alike.
+"""Metrics of speaker verification scores, such as the equal error rate (EER) and linkability.
 
-The metrics read a `Tally`, so tied scores are never told apart and a resample is only other counts.
+A trial compares an enrolment with a test, and a higher score means more alike. It is mated if both are of
+the same speaker. The metrics read a `Tally` of the scores, so tied scores are never told apart, and a
+bootstrap resample only changes the counts. Each metric gives one value for each resample in the tally.
 """
 
 from collections.abc import Callable
@@ -18,11 +20,14 @@ Ints = NDArray[np.integer[Any]]
 
 FEWEST_MATED = 20  # below this there is one bin, in which linkability is always 0
 MOST_BINS = 100
-HIDDEN_BY_BINS = 0.1
+HIDDEN_BY_BINS = 0.1  # a threshold replaces the bins if it shows this much more linkability
 
 
 class Tally:
-    """How many mated and non-mated trials have each score. Counts may have a leading axis of resamples."""
+    """The number of mated and of non-mated (`other`) trials at each distinct score, which is called a level.
+
+    The counts may have a leading axis of resamples.
+    """
 
     def __init__(self, scores: Floats, mated: NDArray[Any], other: NDArray[Any], bins: Ints):
         self.scores, self.bins = scores, bins  # [levels]: ascending scores, and their bins for linkability
@@ -30,23 +35,24 @@ class Tally:
 
     @cached_property
     def shares(self) -> tuple[Floats, Floats]:
+        """The share of the mated and of the non-mated trials at each level."""
         return self.mated / self.mated.sum(-1, keepdims=True), self.other / self.other.sum(-1, keepdims=True)
 
     @cached_property
     def errors(self) -> tuple[Floats, Floats]:
-        """Misses and false alarms when a threshold rejects each score and all below it."""
+        """The rates of misses and of false alarms, when a threshold rejects each level and all below it."""
         mated, other = self.mated.cumsum(-1), self.other.cumsum(-1)
         return mated / mated[..., -1:], 1 - other / other[..., -1:]
 
     @cached_property
     def ranks(self) -> Floats:
-        """Mid-ranks in 0..1 with both kinds of trial weighing alike, so that the EER's threshold is 1/2."""
+        """Each level's mid-rank, 0 to 1. Both kinds of trial weigh alike, so the EER's threshold is 1/2."""
         (miss, alarm), (mated, other) = self.errors, self.shares
         return (miss + 1 - alarm) / 2 - (mated + other) / 4
 
     @cached_property
     def posterior(self) -> Floats:
-        """The best non-decreasing probability of being mated, at even odds (pool adjacent violators)."""
+        """The probability that a trial at each level is mated, at even prior odds, by isotonic regression."""
         mated, other = (np.atleast_2d(share) + 1e-30 for share in self.shares)  # weights must be positive
         total = mated + other
         fits = [isotonic_regression(p, weights=w).x for p, w in zip(mated / total, total, strict=True)]
@@ -54,12 +60,21 @@ class Tally:
 
     @cached_property
     def binned(self) -> tuple[Floats, Floats]:
+        """The share of the mated and of the non-mated trials in each of linkability's bins."""
         starts = np.flatnonzero(np.diff(self.bins, prepend=-1))
         return np.add.reduceat(self.shares[0], starts, -1), np.add.reduceat(self.shares[1], starts, -1)
 
 
 def tally(scores: ArrayLike, mated: ArrayLike) -> tuple[Tally, Ints]:
-    """The tally, and each trial's level in it."""
+    """Count the trials at each distinct score.
+
+    Args:
+        scores: One finite score for each trial.
+        mated: For each trial, 1 if both sides are the same speaker, or else 0. Both must occur.
+
+    Returns:
+        The tally, and each trial's level in it.
+    """
     values, truth = np.asarray(scores, float), np.asarray(mated)
     if values.ndim != 1 or truth.shape != values.shape or not ((truth == 0) | (truth == 1)).all():
         raise InputError("give one score for each trial, and whether it is mated as 1 or 0")
@@ -76,14 +91,17 @@ def tally(scores: ArrayLike, mated: ArrayLike) -> tuple[Tally, Ints]:
 
 
 def eer(trials: Tally) -> Floats:
-    """At the lowest threshold where misses and false alarms are closest. It may exceed 1/2."""
+    """Return the EER of `trials`, at the lowest threshold where misses and false alarms are closest.
+
+    It may exceed 1/2.
+    """
     miss, alarm = trials.errors
     closest = np.abs(miss - alarm).round(14).argmin(-1)  # rounding must not break a tie
     return _at(miss + alarm, closest) / 2
 
 
 def rocch_eer(trials: Tally) -> Floats:
-    """Where the convex hull of the ROC has as many misses as false alarms."""
+    """Return the EER of `trials` on the convex hull of their ROC curve."""
     corner = np.insert(np.diff(trials.posterior, append=2) > 0, 0, True, -1)
     miss, alarm = np.insert(trials.errors[0], 0, 0, -1), np.insert(trials.errors[1], 0, 1, -1)
     gap = miss - alarm
@@ -94,29 +112,29 @@ def rocch_eer(trials: Tally) -> Floats:
 
 
 def cllr(trials: Tally) -> Floats:
-    """The cost in bits of reading the scores as natural log-likelihood ratios."""
+    """Return Cllr: the cost in bits of reading the scores of `trials` as natural log-likelihood ratios."""
     mated, other = trials.shares
     costs = mated * np.logaddexp(0, -trials.scores) + other * np.logaddexp(0, trials.scores)
     return costs.sum(-1) / np.log(4)
 
 
 def min_cllr(trials: Tally) -> Floats:
-    """Cllr after the best calibration that keeps the order of the scores."""
+    """Return the Cllr of `trials` after the best calibration that keeps the order of the scores."""
     (mated, other), p = trials.shares, trials.posterior
     costs = -mated * np.log2(np.maximum(p, 1e-300)) - other * np.log2(np.maximum(1 - p, 1e-300))
     return costs.sum(-1) / 2 + 0.0
 
 
 def local_linkability(mated: Floats, other: Floats) -> Floats:
-    """From 0 to 1, of scores that these shares of the mated and the non-mated trials have."""
+    """Return how linkable a score is, from 0 to 1, given its shares of the `mated` and the `other` trials."""
     return np.maximum(mated - other, 0) / np.maximum(mated + other, 1e-300)
 
 
 def d_sys(trials: Tally) -> Floats:
-    """Linkability: the mean of the local linkability over mated trials, in equal bins.
+    """Return the linkability of `trials`: the mean local linkability of the mated ones, in equal bins.
 
-    Bins can only hide linkability, and one outlier makes them hide all. So the two sides of the best
-    threshold take their place where those separate perfectly or show far more.
+    Binning can only hide linkability, and one outlier can make it hide all. So the two sides of the best
+    threshold replace the bins where they separate the trials perfectly, or show far more linkability.
     """
     (mated, other), (miss, alarm) = trials.binned, trials.errors
     in_bins = (mated * local_linkability(mated, other)).sum(-1)
@@ -126,7 +144,10 @@ def d_sys(trials: Tally) -> Floats:
 
 
 def d_sys_challenge(trials: Tally) -> Floats:
-    """VoicePrivacy's figure, which halves the outer bins and so may give perfect separation 1/2."""
+    """Return the linkability of `trials` as the VoicePrivacy challenge computes it.
+
+    That halves the outer bins, and so may give 1/2 for perfect separation.
+    """
     mated, other = trials.binned
     terms = mated * local_linkability(mated, other)
     return terms.sum(-1) - (terms[..., 0] + terms[..., -1]) / 2
@@ -138,21 +159,32 @@ METRICS: dict[str, Callable[[Tally], Floats]] = {
 
 
 def measure(trials: Tally, name: str) -> float | None:
+    """Return the metric `name` of `trials`. Linkability is None with fewer than 20 mated trials."""
     if name.startswith("d_sys") and trials.mated.sum() < FEWEST_MATED:
         return None
     return float(METRICS[name](trials))
 
 
 def score_metrics(scores: ArrayLike, mated: ArrayLike) -> dict[str, float | None]:
-    """Every metric by name. Linkability is None with fewer than 20 mated trials."""
+    """Return every metric by name, from each trial's score and whether it is `mated`, as for `tally`.
+
+    Linkability is None with fewer than 20 mated trials.
+    """
     trials, _ = tally(scores, mated)
     return {name: measure(trials, name) for name in METRICS}
 
 
 def top_k(scores: Floats, mated: NDArray[np.bool_], test: Ints, k: int) -> Floats:
-    """For each test, 1 if its speaker is among its k best-scored trials. Ties share their places.
+    """Say for each test whether its true speaker is among its `k` best-scored trials.
 
-    `test` numbers the trials' tests from 0, and each test has one mated trial.
+    Args:
+        scores: One score for each trial.
+        mated: Whether each trial is mated. Every test has exactly one mated trial.
+        test: Each trial's test, numbered from 0.
+        k: How many of the best trials count.
+
+    Returns:
+        1 or 0 for each test, or a fraction where tied scores share the last places.
     """
     own = np.empty(test.max() + 1)
     own[test[mated]] = scores[mated]

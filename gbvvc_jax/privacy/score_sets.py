@@ -1,4 +1,4 @@
-"""All that can be said of somebody else's scores."""
+"""Verification metrics, with their intervals, for scores from the user's own speaker verifier."""
 
 from typing import Any
 
@@ -18,9 +18,37 @@ FEWEST_TO_RESAMPLE = 4  # speakers
 def score_figures(
     scores: ArrayLike, mated: ArrayLike, enrolment: ArrayLike | None = None, test: ArrayLike | None = None
 ) -> dict[str, Any]:
-    """The metrics with 95% intervals. With each trial's two IDs these resample speakers, and top-k joins.
+    """Measure how well a speaker verifier's scores tell speakers apart, as `gbvvc score` does.
 
-    Too few mated trials get no intervals: resampling them would promise a precision that they lack.
+    A trial compares an enrolment with a test. It is mated if both are of the same speaker.
+
+    Args:
+        scores: One finite score for each trial. Higher means more alike.
+        mated: For each trial, 1 or True if it is mated, or else 0 or False. Both must occur.
+        enrolment: Each trial's enrolment ID, such as a speaker's name. It is used only with `test`.
+        test: Each trial's test ID, such as a file's name. With both IDs there are top-k accuracies, and
+            the intervals resample speakers, who are found by following the mated trials. That needs four
+            speakers or more. Otherwise trials are resampled, which makes the intervals too narrow.
+
+    Returns:
+        A dictionary with these keys. Rates are fractions, and docs/privacy.md says more about each metric.
+
+        - `eer`, `rocch_eer`: the equal error rate, and the same on the ROC curve's convex hull. Guessing
+          gives 0.5, and certainty 0.
+        - `cllr`, `min_cllr`: the cost in bits of reading the scores as log-likelihood ratios, as they are
+          and after the best calibration.
+        - `d_sys`, `d_sys_challenge`: linkability from 0 to 1, and the VoicePrivacy challenge's version of
+          it. They are None with fewer than 20 mated trials.
+        - `top_1`, `top_5`, `top_1_chance`, `top_5_chance`: how often a test's speaker is among its best one
+          or five trials, and how often by guessing. They need the IDs, and count only tests that have one
+          mated trial among several.
+        - `mated`, `non_mated`: the numbers of trials.
+        - `intervals`: each metric's 95% bootstrap interval, as `[low, high]`. It is None with fewer than 20
+          trials of either kind, since resampling so few would promise a precision that they lack.
+        - `resampled`: "speakers" or "trials", or None if there are no intervals.
+
+    Raises:
+        InputError: If the lengths differ, a score is not finite, or one kind of trial is missing.
     """
     trials, level = tally(scores, mated)
     is_mated = np.asarray(mated) == 1
@@ -37,10 +65,13 @@ def score_figures(
         # Identification needs tests that have one true speaker among their trials.
         closed = (np.bincount(tests, is_mated) == 1)[tests] & (np.bincount(tests) > 1)[tests]
         if closed.any():
-            _, first, number, rivals = np.unique(tests[closed], True, True, True)
+            _, first, number, candidates = np.unique(tests[closed], True, True, True)
             for name, k in TOP.items():
                 hits = top_k(np.asarray(scores, float)[closed], is_mated[closed], number, k)
-                top |= {name: float(hits.mean()), f"{name}_chance": float(np.minimum(k / rivals, 1).mean())}
+                top |= {
+                    name: float(hits.mean()),
+                    f"{name}_chance": float(np.minimum(k / candidates, 1).mean()),
+                }
                 spans[name] = mean_interval(hits, tested[closed][first] if by_speaker else first)
     counts = {"mated": int(is_mated.sum()), "non_mated": int((~is_mated).sum())}
     if min(counts.values()) < FEWEST_MATED:
@@ -55,7 +86,7 @@ def _numbers(ids: Any) -> Ints:
 
 
 def _speakers(models: Ints, tests: Ints, mated: Any) -> tuple[Ints, Ints]:
-    """IDs that mated trials connect are one speaker's, so no list of speakers is needed."""
+    """Number each trial's enrolled and tested speaker. IDs that mated trials connect are one speaker's."""
     tests = tests + models.max() + 1
     links = sparse.coo_array((np.ones(mated.sum()), (models[mated], tests[mated])), (tests.max() + 1,) * 2)
     speaker = connected_components(links, directed=False)[1]

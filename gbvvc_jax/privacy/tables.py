@@ -47,6 +47,9 @@ def as_embeddings(corpus: Corpus, group: Ints, names: Sequence[str] = ()) -> Emb
         group: Each subject's group.
         names: The sorted names of the recordings of two tables, which must be numbered alike in both.
             Rows without a recording column are paired by the order of each subject's lines.
+
+    Returns:
+        The rows, with missing cells filled in, and each one's speaker, recording and group number.
     """
     if not names:
         recording = trial_sessions(corpus)

@@ -1,4 +1,4 @@
-"""Who is compared with whom: trials within one group, with enrolment and test from different recordings."""
+"""Verification trials. Each stays within one group, and enrols and tests on different recordings."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,33 +8,37 @@ import numpy as np
 from gbvvc_jax.privacy.backends import ATTACKERS, cosine, fit_discriminant, front_ends, means_by
 from gbvvc_jax.privacy.metrics import Floats, Ints
 
-PANEL = 10, 100  # bounds on the most speakers who are all compared with each other
-TESTS_EACH = 16  # panels shrink to leave each speaker as many
+PANEL = 10, 100  # bounds on the size limit of a panel: speakers who are all compared with each other
+TESTS_EACH = 16  # panels shrink so that each speaker keeps this many tests
 MOST_TRAINING_ROWS = 20_000
 
 
 class Embeddings(NamedTuple):
-    """Rows, and whose they are. `audit_embeddings` takes any labels; in this module they are numbers."""
+    """Embeddings with the speaker, recording and group of each row.
+
+    `audit_embeddings` takes labels of any type. The functions in this module need numbers.
+    """
 
     values: Any  # [rows, width]
     speaker: Any  # [rows]
     recording: Any = None  # [rows], unique within a speaker; without it each row is a recording
-    group: Any = None  # [rows], her class or sex: only speakers of one group are compared
+    group: Any = None  # [rows], the speaker's class or sex: only speakers of one group are compared
 
     def take(self, rows: Any) -> "Embeddings":
+        """Return the `rows` that a mask or a list of positions picks, with their labels."""
         return Embeddings(*(None if column is None else column[rows] for column in self))
 
 
 class Block(NamedTuple):
-    """Every enrolment of a panel's speakers against every test of theirs."""
+    """The scores of one panel of speakers: each of their enrolments against each of their tests."""
 
-    enrolled: Ints  # [enrolments], speakers
-    tested: Ints  # [tests], speakers
+    enrolled: Ints  # [enrolments], the speaker of each
+    tested: Ints  # [tests], the speaker of each
     scores: dict[str, Floats]  # attacker -> [enrolments, tests]
 
 
 def places(key: Ints, order: Any) -> Ints:
-    """Each row's place among the rows of its key."""
+    """Return each row's rank, from 0, among the rows that have the same `key`, when sorted by `order`."""
     by_key = np.lexsort((order, key))
     place = np.empty(len(key), int)
     place[by_key] = np.arange(len(key)) - np.searchsorted(key[by_key], key[by_key])
@@ -42,7 +46,18 @@ def places(key: Ints, order: Any) -> Ints:
 
 
 def spread(speaker: Ints, recording: Ints, most: int) -> Ints:
-    """About `most` rows at most: some whole recordings of each speaker, and two even if they must be cut."""
+    """Choose a subsample of rows that is spread evenly over the speakers.
+
+    It takes whole recordings where it can, and two of each speaker even if they must be cut short.
+
+    Args:
+        speaker: Each row's speaker number.
+        recording: Each row's recording number.
+        most: About how many rows to keep at most.
+
+    Returns:
+        The positions of the chosen rows.
+    """
     if len(speaker) <= most:
         return np.arange(len(speaker))
     random, share = np.random.default_rng(0), max(most // len(np.unique(speaker)), 4)
@@ -52,10 +67,17 @@ def spread(speaker: Ints, recording: Ints, most: int) -> Ints:
 
 
 def halves(speaker: Ints, recording: Ints) -> Ints:
-    """Each recording's half, by its number. Her recordings go 0, 1, 1, 0, 0, ... in order.
+    """Divide each speaker's recordings into two halves, in the pattern 0, 1, 1, 0, 0, ...
 
     Where all speakers did the same tasks, a task is thus in one half for all. Otherwise some non-mated
     trials would share their task while no mated trial does, which hides the speaker.
+
+    Args:
+        speaker: Each row's speaker number.
+        recording: Each row's recording number, unique among all speakers.
+
+    Returns:
+        The half, 0 or 1, indexed by recording number.
     """
     numbers, first = np.unique(recording, return_index=True)
     half = np.zeros(numbers[-1] + 1, int)
@@ -64,7 +86,16 @@ def halves(speaker: Ints, recording: Ints) -> Ints:
 
 
 def divide_speakers(speakers: Ints, groups: Ints, parts: int) -> list[Ints]:
-    """Divide speakers into parts, group by group. Pairs stay together, since one alone gives no trials."""
+    """Divide speakers into parts at random, in pairs of one group, since a lone speaker gives no trials.
+
+    Args:
+        speakers: Distinct speaker numbers.
+        groups: The group number of each.
+        parts: How many parts to make.
+
+    Returns:
+        The speakers of each part.
+    """
     place = places(groups, np.random.default_rng(0).random(len(speakers)))
     pair = np.minimum(place, np.bincount(groups)[groups] - 2).clip(0) // 2
     part = np.unique(groups * len(speakers) + pair, return_inverse=True)[1] % parts
@@ -74,7 +105,18 @@ def divide_speakers(speakers: Ints, groups: Ints, parts: int) -> list[Ints]:
 def score_trials(
     test: Embeddings, enrolment: Embeddings, training: Embeddings, kinds: Sequence[str], trials_each: float
 ) -> Iterator[tuple[str, Block]]:
-    """Each half of a speaker's recordings is tested against the other. She gets about `trials_each`."""
+    """Test each half of every speaker's recordings against the other half, with every attacker.
+
+    Args:
+        test: The embeddings to test.
+        enrolment: Embeddings of the same speakers to enrol on. They may be `test` itself.
+        training: Embeddings of other speakers, to which the attackers are fitted.
+        kinds: The kinds of trial, from `types.KINDS`.
+        trials_each: About how many trials of each kind a speaker gets.
+
+    Yields:
+        A kind of trial, and its scores for one half of one panel of speakers.
+    """
     half = halves(np.append(test.speaker, enrolment.speaker), np.append(test.recording, enrolment.recording))
     attackers = _Attackers(training.take(spread(training.speaker, training.recording, MOST_TRAINING_ROWS)))
     draws = {kind: np.random.default_rng(0) for kind in kinds}
@@ -100,7 +142,7 @@ def score_trials(
 
 
 def _panels(test: Embeddings, enrolment: Embeddings, half: Ints, most: int) -> Iterator[tuple[int, Ints]]:
-    """Speakers of one group who have both halves."""
+    """Yield a group's number with up to `most` of its speakers, who have recordings in both halves."""
     speakers, first = np.unique(test.speaker, return_index=True)
     sides = [rows.speaker[half[rows.recording] == side] for rows in (test, enrolment) for side in (0, 1)]
     whole = np.all([np.isin(speakers, side) for side in sides], axis=0)
@@ -112,7 +154,7 @@ def _panels(test: Embeddings, enrolment: Embeddings, half: Ints, most: int) -> I
 
 
 class _Units(NamedTuple):
-    """Seconds, recordings or speakers, as each front end sees them."""
+    """Seconds, recordings or speakers, after each front end."""
 
     views: dict[str, Floats]
     speaker: Ints
@@ -152,11 +194,13 @@ class _Attackers:
     def score(self, unit: str, enrolled: _Units, tested: _Units, group: int) -> dict[str, Floats]:
         scores = {}
         for attacker, (name, back_end) in ATTACKERS.items():
-            ours, theirs = enrolled.views[name], tested.views[name]
+            enrolments, tests = enrolled.views[name], tested.views[name]
             if fit := self.fits.get((unit, name)):
-                ours, theirs = fit.project(ours, group), fit.project(theirs, group)
-                exact = getattr(fit, back_end)(ours, enrolled.recordings, theirs, tested.recordings.mean())
+                enrolments, tests = fit.project(enrolments, group), fit.project(tests, group)
+                exact = getattr(fit, back_end)(
+                    enrolments, enrolled.recordings, tests, tested.recordings.mean()
+                )
             else:
-                exact = cosine(ours, theirs)
+                exact = cosine(enrolments, tests)
             scores[attacker] = exact.round(10)  # equal embeddings must tie, however they were summed
         return scores

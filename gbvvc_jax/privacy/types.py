@@ -1,4 +1,7 @@
-"""The figures of a privacy audit. Apart from `SpeakerRisk`, they name nobody."""
+"""The results of a privacy audit. Only `SpeakerLine`, and so `AuditResults.speakers`, names anybody.
+
+EER is the equal error rate. docs/privacy.md defines it and the other metrics.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,7 +33,7 @@ class Histogram:
 
 @dataclass(frozen=True)
 class AttackerFigures:
-    """One attacker on one kind of trial. docs/privacy.md defines the metrics."""
+    """One attacker's figures on one kind of trial."""
 
     eer: float
     rocch_eer: float
@@ -42,34 +45,34 @@ class AttackerFigures:
 
 @dataclass(frozen=True)
 class TrialFigures:
-    """One kind of trial. Each figure is that of the attacker who does best on it, whom `strongest` names."""
+    """The figures of one kind of trial, each for the attacker who does best on it."""
 
     eer: Estimate
     rocch_eer: Estimate
     min_cllr: Estimate
-    d_sys: Estimate
-    strongest: Mapping[str, str]
+    d_sys: Estimate  # linkability
+    strongest: Mapping[str, str]  # for each metric, the name of that attacker
     attackers: Mapping[str, AttackerFigures]
-    mated: int
+    mated: int  # the number of same-speaker trials
     non_mated: int
-    histogram: Histogram
+    histogram: Histogram  # of the attacker with the lowest EER
     top_1: Estimate | None = None
     top_5: Estimate | None = None
-    chance: Mapping[str, float] = field(default_factory=dict)  # of `top_1` and `top_5`
+    chance: Mapping[str, float] = field(default_factory=dict)  # what guessing gives for `top_1` and `top_5`
 
 
 @dataclass(frozen=True)
 class Verification:
     """How well speakers are recognized from one set of embeddings."""
 
-    speakers: int
+    speakers: int  # how many were tested
     untested_speakers: int
-    linkable_speakers: int
+    linkable_speakers: int  # those whose own EER is at most `figures.LINKABLE_EER`
     trials: Mapping[str, TrialFigures | None]  # by kind; None for too few trials
 
     @property
     def rows(self) -> TrialFigures:
-        """Single rows against enrolled speakers, which every measured audit has."""
+        """The figures of single rows against enrolled speakers, which every measured audit has."""
         figures = self.trials[ROW]
         assert figures
         return figures
@@ -77,7 +80,10 @@ class Verification:
 
 @dataclass(frozen=True)
 class SpeakerRisk:
-    """One speaker's figures, each by the attacker who does best on that speaker."""
+    """One speaker's figures, each for the attacker who does best on that speaker.
+
+    They are those of single rows, except that the last two are those of whole recordings.
+    """
 
     tests: int
     eer: float
@@ -89,10 +95,10 @@ class SpeakerRisk:
 
 @dataclass(frozen=True)
 class PrivacyAudit:
-    """Several sets of embeddings of the same speakers. The last is the one that would be shared."""
+    """The figures of several sets of embeddings of the same speakers. The last would be the shared one."""
 
     sets: Mapping[str, Verification | NotMeasured]
-    within: str | None  # what the compared speakers share
+    within: str | None  # what the compared speakers share, such as their class
     roles: tuple[Role, ...] = ()  # of the sets that are a protocol's encoders
 
     @property
@@ -115,7 +121,7 @@ class Inversion:
 
     speakers: int
     recordings: int
-    chance_acc: float
+    chance_acc: float  # the accuracy that guessing gives
     attacks: Mapping[str, InversionAttack]
 
 
@@ -125,7 +131,7 @@ class CodeUse:
 
     codes: int
     codes_used: float | None
-    perplexity: float | None
+    perplexity: float | None  # the number of equally used codes that would have the same entropy
 
 
 @dataclass(frozen=True)
@@ -134,14 +140,14 @@ class Budget:
 
     epsilon_per_row: float
     most_rows: int
-    epsilon_per_subject: float
-    epsilon_per_subject_advanced: float  # with a chance `delta` of failing
+    epsilon_per_subject: float  # the sum over those rows
+    epsilon_per_subject_advanced: float  # by advanced composition, which fails with a chance `delta`
     delta: float
 
 
 @dataclass(frozen=True)
 class BottleneckFigures:
-    """What an encoder's bottleneck lets through."""
+    """The kind and width of an encoder's bottleneck, with its use of codes or its privacy budget."""
 
     kind: str
     width: int
@@ -159,13 +165,13 @@ class SpeakerLine:
 
 @dataclass(frozen=True)
 class AuditResults:
-    """All that `gbvvc audit` finds."""
+    """The results of `gbvvc audit`."""
 
     is_of_a_run: bool  # or else of tables
     synthetic: bool
     rows_are_recordings: bool
     privacy: PrivacyAudit
     speakers: tuple[SpeakerLine, ...]  # the most linkable first
-    retrained_folds: int = 0  # that were trained since the run's own leave too few speakers unseen
+    retrained_folds: int = 0  # trained for the audit, where the run's own folds hold out too few speakers
     inversion: Inversion | NotMeasured | None = None
     bottleneck: BottleneckFigures | None = None

@@ -18,7 +18,7 @@ FEWEST_SPEAKERS = 4
 
 
 class Audit(NamedTuple):
-    """The figures of one set of embeddings, which name nobody, and each speaker's own."""
+    """The overall figures of one set of embeddings, which name nobody, and the figures of each speaker."""
 
     figures: Verification | NotMeasured
     speakers: dict[Any, SpeakerRisk]
@@ -39,14 +39,25 @@ def audit_embeddings(
     kinds: Sequence[str] = KINDS,
     trials: int = TRIALS,
 ) -> Audit:
-    """Attack `test`. Enrolment is on her other recordings, taken from `enrolment` if that is given.
+    """Measure how well the strongest attacker recognizes the speakers of some embeddings.
 
-    Back ends learn from `training`, or else from `test`, and never from a speaker whom they score.
-    A recording must have one name in all three.
+    Half of each speaker's recordings are enrolled and the other half tested, then the other way round.
+    A recording must have the same name in all three sets.
+
+    Args:
+        test: The embeddings to attack.
+        enrolment: The embeddings to enrol on. By default, `test`.
+        training: The embeddings from which the attackers learn. By default, `test`. They never learn from
+            a speaker whom they score.
+        kinds: The kinds of trial, which must include `ROW` and `RECORDING`.
+        trials: About how many trials of each kind are scored at most.
+
+    Returns:
+        The overall figures, or why there are none, and each speaker's own by their label in `test`.
     """
     names, numbered = number_labels([test, enrolment or test, training or test])
     if len({rows.values.shape[1] for rows in numbered}) > 1:
-        raise InputError("the test, enrolment and training embeddings must have one width")
+        raise InputError("the test, enrolment and training embeddings must have the same width")
     audit = audit_folds(_cross_fitted(*numbered), len(np.unique(numbered[0].speaker)), kinds, trials)
     return Audit(audit.figures, {names[speaker]: own for speaker, own in audit.speakers.items()})
 
@@ -55,7 +66,17 @@ def audit_embeddings(
 def audit_folds(
     folds: Iterable[Fold], speakers: int, kinds: Sequence[str] = KINDS, trials: int = TRIALS
 ) -> Audit:
-    """Pool folds that test `speakers` between them. `kinds` begins with the two against speakers."""
+    """Score the trials of each fold, and pool them into one audit.
+
+    Args:
+        folds: Embeddings to test, enrol and train on, for one set of tested speakers at a time.
+        speakers: The number of speakers in all folds together, including any who cannot be tested.
+        kinds: The kinds of trial, which must include `ROW` and `RECORDING`.
+        trials: About how many trials of each kind are scored at most, in all folds together.
+
+    Returns:
+        The overall figures, or why there are none, and each speaker's own by speaker number.
+    """
     blocks: dict[str, list[Block]] = {kind: [] for kind in kinds}
     for fold in folds:
         for kind, block in score_trials(*fold, kinds, trials / speakers):
@@ -63,9 +84,9 @@ def audit_folds(
     tested = [speaker for block in blocks[ROW] for speaker in block.tested.tolist()]
     if len(set(tested)) < FEWEST_SPEAKERS or len(tested) < FEWEST_MATED:
         reason = (
-            f"too few trials: {len(tested)} same-speaker ones of {len(set(tested))} speakers, where "
-            f"{FEWEST_MATED} of {FEWEST_SPEAKERS} are the least. A speaker counts who has two recordings, "
-            "and is held out together with another such speaker of the same group"
+            f"too few trials: there are {len(tested)} same-speaker trials from {len(set(tested))} speakers, "
+            f"and at least {FEWEST_MATED} from {FEWEST_SPEAKERS} are needed. To be tested, a speaker needs "
+            "two recordings, and must be held out together with another such speaker of the same group"
         )
         return Audit(NotMeasured(reason), {})
     details, risks = {}, {}
@@ -80,7 +101,11 @@ def audit_folds(
 
 
 def number_labels(sets: Sequence[Embeddings]) -> tuple[list[Any], list[Embeddings]]:
-    """The speakers' names, and the checked sets with numbers for labels."""
+    """Check `sets` of embeddings, and replace their labels with numbers that mean the same in every set.
+
+    Returns:
+        The speakers' original labels, in the order of their numbers, and the numbered sets.
+    """
     sets = [_checked(rows) for rows in sets]
     (names, speaker), (takes, take), (_, group) = (
         np.unique(np.concatenate([rows[column] for rows in sets]), return_inverse=True)
@@ -122,7 +147,7 @@ def _cross_fitted(test: Embeddings, enrolment: Embeddings, training: Embeddings)
     # More parts leave more speakers to learn from, and fewer to compare.
     parts = np.clip(len(speakers) // (8 * len(np.unique(test.group))), 2, 5)
     for part in divide_speakers(speakers, test.group[first], parts):
-        ours = [rows.take(np.isin(rows.speaker, part)) for rows in (test, enrolment)]
+        scored = [rows.take(np.isin(rows.speaker, part)) for rows in (test, enrolment)]
         others = training.take(~np.isin(training.speaker, part))
-        if all(len(rows.values) for rows in (*ours, others)):
-            yield Fold(ours[0], ours[1], others)
+        if all(len(rows.values) for rows in (*scored, others)):
+            yield Fold(scored[0], scored[1], others)

@@ -20,10 +20,10 @@ from gbvvc_jax.training.partition import Rows, Run
 from gbvvc_jax.training.protocol import DETECTOR_BLOCKS, Head, Pass, Phase
 
 BLOCK_ROWS = 256  # frozen networks take this many rows at a time, which stays in a core's cache
-WATCHED_ROWS = 256  # validation rows behind the training curves
+CURVE_ROWS = 256  # the most validation rows on which the training curves are measured
 
 
-Carry = tuple[State, dict[str, Array]]  # and the curves
+Carry = tuple[State, dict[str, Array]]  # a run's state, and its training curves by name
 
 
 class Data(NamedTuple):
@@ -66,7 +66,7 @@ def train(
             state, losses = lax.scan(one_pass, state, number * kind.repeats + jnp.arange(kind.repeats))
             points.update({f"{name}_loss": loss.mean() for name, loss in losses.items()})
         if phase.head != "probe":
-            points.update(_watch(learner, phase.head, data, run, state))
+            points.update(_validation_figures(learner, phase.head, data, run, state))
         if phase.chooses:
             points["set_aside_loss"] = loss = _set_aside_loss(learner, data, run, state)
             if state.best:
@@ -100,9 +100,17 @@ def _at_best(state: State) -> State:
 def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
     """Apply a head to rows that it never trained on, padding included.
 
+    Args:
+        learner: The networks and their tasks.
+        head: The head to score.
+        data: The corpus.
+        run: Which of its rows are held out, and which are for validation.
+        state: The run's trained networks.
+
     Returns:
-        For the condition's head, `probabilities` [held-out rows, classes]. For a speaker head, which
-        validation rows it gets `right`. For a probe, also which ones a linear discriminant does.
+        For the condition head, `probabilities` [held-out rows, classes]. For a speaker head, `right`:
+        whether it identifies each validation row. For a probe, also `lda_right`: the same for a linear
+        discriminant.
     """
     apply_head = partial(frozen, learner.stack(head), state.blocks[head].variables)
     if head == "condition":
@@ -133,7 +141,10 @@ def _pass(
     state: State,
     which: Array,
 ) -> tuple[State, Losses]:
-    """Pass `which` of a phase's `passes`, and its mean losses. Further real rows fill up its last batch."""
+    """Train pass number `which` of a phase's `passes`, and return the new state and the mean losses.
+
+    Further real rows fill up its last batch.
+    """
     is_probe, recipe = kind.head == "probe", learner.recipe
     most_steps = kind.length(len(run.training.index))
     steps = jnp.clip(-(-run.training.size // kind.batch), *kind.steps)
@@ -184,26 +195,24 @@ def _frozen_encoder(learner: Learner, head: Head, data: Data, run: Run, state: S
     return _FrozenEncoder(lambda rows: (embed(rows) - mean) / scale, (training - mean) / scale)
 
 
-def _watch(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
-    """Loss and accuracy on evenly spaced validation rows. Nothing is chosen by them."""
-    count = jnp.minimum(run.validation.size, WATCHED_ROWS)
+def _validation_figures(learner: Learner, head: Head, data: Data, run: Run, state: State) -> dict[str, Array]:
+    """Return the loss and accuracy on evenly spaced validation rows. Nothing is chosen by them."""
+    count = jnp.minimum(run.validation.size, CURVE_ROWS)
     spaced = (
-        jnp.arange(min(WATCHED_ROWS, len(run.validation.index)))
-        * run.validation.size
-        // jnp.maximum(count, 1)
+        jnp.arange(min(CURVE_ROWS, len(run.validation.index))) * run.validation.size // jnp.maximum(count, 1)
     )
-    watched = Rows(run.validation.index[spaced], count)
-    embedding = _embed(learner, data, run, state, watched.index)
+    sampled = Rows(run.validation.index[spaced], count)
+    embedding = _embed(learner, data, run, state, sampled.index)
     outputs = frozen(learner.stack(head), state.blocks[head].variables, embedding)
-    task, subjects = learner.task(head), data.subject[watched.index]
+    task, subjects = learner.task(head), data.subject[sampled.index]
     return {
-        "validation_loss": task.loss(run, outputs, subjects).mean(where=_real(watched)),
-        "validation_accuracy": task.is_right(run, outputs, subjects).astype(float).mean(where=_real(watched)),
+        "validation_loss": task.loss(run, outputs, subjects).mean(where=_real(sampled)),
+        "validation_accuracy": task.is_right(run, outputs, subjects).astype(float).mean(where=_real(sampled)),
     }
 
 
 def _set_aside_loss(learner: Learner, data: Data, run: Run, state: State) -> Array:
-    """The detector's loss on the set-aside subjects. Classes count alike, and so do a class's subjects."""
+    """Return the detector's loss on set-aside subjects. Classes count alike, as do a class's subjects."""
 
     def losses(rows: Array) -> Array:
         embedding, subjects = _embed(learner, data, run, state, rows), data.subject[rows]
@@ -218,9 +227,9 @@ def _losses(kind: Pass) -> list[str]:
 
 
 def _curves(phase: Phase) -> list[str]:
-    watched = [] if phase.head == "probe" else ["validation_loss", "validation_accuracy"]
+    validation = [] if phase.head == "probe" else ["validation_loss", "validation_accuracy"]
     trained = [f"{name}_loss" for kind in phase.passes for name in _losses(kind)]
-    return trained + watched + ["set_aside_loss"] * phase.chooses
+    return trained + validation + ["set_aside_loss"] * phase.chooses
 
 
 def _take(table: Array, rows: Array) -> Array:

@@ -21,20 +21,23 @@ class Rows(NamedTuple):
 
 
 class Run(NamedTuple):
-    """All that tells one run from another. Held-out subjects appear in `held_out` and nowhere else."""
+    """Everything that differs between runs, such as the folds of a cross-validation, as arrays.
+
+    Held-out subjects appear in `held_out` and nowhere else.
+    """
 
     seed: Any  # uint32 [2]
-    weight: Any  # lambda
-    label: Any  # int [subjects]
+    weight: Any  # lambda, the weight of the condition's loss; the adversary's has 1 - lambda
+    label: Any  # int [subjects], class numbers; 0 for held-out subjects
     known: Any  # bool [subjects], the training speakers
-    mean: Any  # [1, features]
-    scale: Any  # [1, features]
+    mean: Any  # [1, features], subtracted from each row
+    scale: Any  # [1, features], which then divides it
     fill: Any  # [1, features], for missing cells
     training: Rows  # sorted by group
     group_sizes: Any  # int [groups]; a pass draws equally from the groups
-    validation: Rows
+    validation: Rows  # other recordings of the training speakers, on which they are identified
     held_out: Rows
-    set_aside: Rows  # of training subjects who do not train: lambda or an epoch is chosen on them
+    set_aside: Rows  # of subjects who are kept out of training, to choose lambda or an epoch on
     row_share: Any  # [subjects], the weight of one of a set-aside subject's rows
 
 
@@ -47,34 +50,40 @@ class Capacities(NamedTuple):
     set_aside: int
 
 
-def _own_draws(corpus: Corpus, subject: int, seed: int, purpose: str) -> np.random.Generator:
-    """Draws that depend on one subject's ID alone, so that nobody else's data can shift them."""
+def _subject_generator(corpus: Corpus, subject: int, seed: int, purpose: str) -> np.random.Generator:
+    """Return a generator that depends on one subject's ID alone, so nobody else's data can shift it."""
     digest = hashlib.sha256(f"{seed} {purpose} {corpus.subjects.ids[subject]}".encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))
 
 
-def validation_rows(corpus: Corpus, share: float, seed: int) -> NDArray[np.bool_]:  # [rows]
+def validation_rows(corpus: Corpus, share: float, seed: int) -> NDArray[np.bool_]:
     """Choose the rows on which speaker identification is tested, and which therefore do not train.
 
-    They are whole sessions: `share` of each subject's, at least one, and never all.
+    Args:
+        corpus: The rows to choose from. Sessions are chosen whole.
+        share: The fraction of each subject's sessions to choose: at least one, but never all.
+        seed: With a subject's ID, it determines which of their sessions are chosen.
+
+    Returns:
+        A mask [rows].
     """
     chosen, sessions = np.zeros(len(corpus.recording), bool), row_sessions(corpus)
     for subject, rows in enumerate(corpus.rows_by_subject()):
         own = np.unique(sessions[rows])
-        shuffled = _own_draws(corpus, subject, seed, "validation").permutation(own)
-        chosen[rows] = np.isin(sessions[rows], shuffled[: _some(share, len(own))])
+        shuffled = _subject_generator(corpus, subject, seed, "validation").permutation(own)
+        chosen[rows] = np.isin(sessions[rows], shuffled[: _share_of(share, len(own))])
     return chosen
 
 
 def _without_a_quarter(
     corpus: Corpus, rows: NDArray[np.bool_], positive: int, seed: int
 ) -> NDArray[np.bool_]:
-    """`rows`, less a quarter of those of each subject in the positive class."""
+    """Return the mask `rows`, less a quarter of those of each subject in the positive class."""
     kept, labels = rows.copy(), corpus.subjects.class_numbers
     for subject, own in enumerate(corpus.rows_by_subject()):
         if labels[subject] == positive:
             draws, candidates = (
-                _own_draws(corpus, subject, seed, "quarter"),
+                _subject_generator(corpus, subject, seed, "quarter"),
                 own.start + np.flatnonzero(rows[own]),
             )
             # Rounding at random drops a quarter on average even of subjects with two rows.
@@ -84,7 +93,15 @@ def _without_a_quarter(
 
 
 class Partition:
-    """The folds of a corpus under one seed, then the final model, which holds nobody out."""
+    """The folds of a corpus under one seed, followed by the final model, which holds nobody out.
+
+    Args:
+        corpus: The rows, and the subjects' labels.
+        recipe: The settings of the split and of training.
+        positive: The number of the positive class.
+        seed: For the split and every other random choice.
+        validation: The mask [rows] that `validation_rows` gives.
+    """
 
     def __init__(
         self, corpus: Corpus, recipe: Recipe, positive: int, seed: int, validation: NDArray[np.bool_]
@@ -100,7 +117,16 @@ class Partition:
         return _without_a_quarter(self.corpus, rows, self.positive, self.seed)
 
     def run(self, fold: int, weight: float, capacities: Capacities) -> Run:
-        """Build one fold's run with lambda `weight`, and pad its lists of rows to `capacities`."""
+        """Build the arrays of one fold's run.
+
+        Args:
+            fold: Its position in `held_out`. The last is the final model.
+            weight: Lambda, the weight of the condition's loss against the adversary's.
+            capacities: The lengths to which its lists of rows are padded.
+
+        Returns:
+            The run, with a scaler that is fitted to its training rows alone.
+        """
         corpus, recipe = self.corpus, self.recipe
         present = ~np.isin(np.arange(len(self.labels)), self.held_out[fold])
         label = np.where(present, self.labels, 0).astype(np.int32)
@@ -128,24 +154,27 @@ class Partition:
             row_share=row_share,
         )
 
-    def _set_aside(self, fold: int, present: NDArray[np.bool_]) -> NDArray[np.float32]:  # [subjects]
-        """A share of each class's training subjects. Their rows' weights sum to 1; the others' are 0."""
+    def _set_aside(self, fold: int, present: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """Set aside a share of each class's training subjects, and return the weight of a row, [subjects].
+
+        The weights of all their rows sum to 1. Those of other subjects are 0.
+        """
         random, classes = np.random.default_rng([self.seed, fold]), len(self.corpus.subjects.classes)
         weights, rows = np.zeros(len(present), np.float32), np.bincount(self.corpus.subject)
         for label in range(classes):
             members = random.permutation(np.flatnonzero(present & (self.labels == label)))
-            chosen = members[: _some(self.recipe.split.set_aside, len(members))]
+            chosen = members[: _share_of(self.recipe.split.set_aside, len(members))]
             weights[chosen] = 1 / (classes * len(chosen) * rows[chosen])
         return weights
 
 
-def _some(share: float, count: int) -> int:
-    """At least one, and never all."""
+def _share_of(share: float, count: int) -> int:
+    """Return `share` of `count`, rounded half up: at least one, but never all."""
     return min(max(int(share * count + 0.5), 1), count - 1)
 
 
 def _scaler(rows: NDArray[np.float32], standardize: bool) -> tuple[NDArray[np.float32], ...]:
-    """What is subtracted, what divides, and what stands for a missing cell."""
+    """Return the mean to subtract, the scale to divide by, and the value that fills a missing cell."""
     filled, fill = fill_missing(rows)
     if not standardize:
         return np.zeros_like(fill), np.ones_like(fill), fill

@@ -1,4 +1,7 @@
-"""Mapping a function of one run over many runs: the only code that knows about devices."""
+"""Applying a function of one run to many runs at once, across CPU cores or accelerators.
+
+This is the only training code that knows about devices.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,8 +16,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from gbvvc_jax.model.product import product_precision
 
 SHARED, PER_RUN = PartitionSpec(), PartitionSpec("runs")
-MEMORY_SHARE = 0.6
-UNSTATED_MEMORY = 8e9
+MEMORY_SHARE = 0.6  # of an accelerator's memory, that runs may fill
+UNSTATED_MEMORY = 8e9  # bytes, assumed for an accelerator that reports no limit
 
 CPU_COMPILER_OPTIONS: dict[str, bool | str] = {
     "xla_cpu_multi_thread_eigen": False,  # each core has its own run
@@ -26,7 +29,10 @@ CPU_COMPILER_OPTIONS: dict[str, bool | str] = {
 
 @dataclass(frozen=True)
 class Placement:
-    """A wave of runs is sharded over `devices`, and each device vmaps `width` of them."""
+    """How runs are laid out on devices.
+
+    A wave is the runs that train at once. It is sharded over `devices`, each of which vmaps `width` runs.
+    """
 
     devices: Sequence[Any]
     width: int
@@ -35,7 +41,19 @@ class Placement:
     def choose(
         cls, runs: int, bytes_per_run: int, width: int = 0, devices: Sequence[Any] = ()
     ) -> "Placement":
-        """A CPU core takes one run at a time, which stays in its cache. An accelerator takes all that fit."""
+        """Choose how many runs each device trains at once.
+
+        A CPU core takes one run at a time, which stays in its cache. An accelerator takes all that fit.
+
+        Args:
+            runs: The number of runs to train.
+            bytes_per_run: The memory that one run needs.
+            width: The number of runs on each device, or 0 to choose it.
+            devices: The devices to use. By default, all local ones.
+
+        Returns:
+            A placement with no more devices, and no more width, than the runs need.
+        """
         devices = list(devices or jax.local_devices())[:runs]
         share = -(-runs // len(devices))
         if not width and devices[0].platform == "cpu":
@@ -49,20 +67,30 @@ class Placement:
 
     @property
     def wave(self) -> int:
+        """The number of runs that train at once."""
         return len(self.devices) * self.width
 
     def share(self, tree: Any) -> Any:
-        """Put a copy on every device."""
+        """Return `tree` with a copy of its arrays on every device."""
         return jax.device_put(tree, NamedSharding(self._mesh, SHARED))
 
     def spread(self, trees: Sequence[Any]) -> Any:
-        """Stack one tree per run over the devices. Copies of the last fill up the wave."""
+        """Stack `trees`, one per run, and shard them over the devices. Copies of the last fill a wave."""
         padded = [*trees, *[trees[-1]] * (self.wave - len(trees))]
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
         return jax.device_put(stacked, NamedSharding(self._mesh, PER_RUN))
 
     def map(self, function: Callable[..., Any], *kinds: PartitionSpec, precision: str = "highest") -> Any:
-        """`function` for whole waves, jitted. Each argument is SHARED or PER_RUN; results are per run."""
+        """Turn a function of one run into a jitted function of a whole wave.
+
+        Args:
+            function: Takes the arguments of one run.
+            *kinds: For each argument, `SHARED` if it comes from `share`, or `PER_RUN` if from `spread`.
+            precision: That of matrix products on an accelerator.
+
+        Returns:
+            A function with the same arguments, whose results have a leading axis of runs.
+        """
         on_cpu = self.devices[0].platform == "cpu"
 
         @product_precision(self.devices[0], precision)
@@ -92,7 +120,7 @@ class Placement:
 
 @cache
 def _cpu_options(device: Any) -> dict[str, Any]:
-    """Those that this XLA still knows. They are experimental, and a lost one costs only speed."""
+    """Return the compiler options that this XLA knows. They are experimental, and affect only speed."""
     trivial, known = jax.jit(lambda x: x).lower(jax.device_put(np.float32(0), device)), {}
     for name, value in CPU_COMPILER_OPTIONS.items():
         with suppress(jax.errors.JaxRuntimeError):
