@@ -14,7 +14,7 @@ class NoClassesError(InputError):
 
 
 def refuse(problems: Sequence[str]) -> None:
-    """Raise one error that lists every problem, if there is any."""
+    """Raise one `InputError` that lists all the `problems`. Do nothing if there are none."""
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:

@@ -1,1 +1,1 @@
-"""Audio files to samples, and what is known of a file before it is decoded."""
+"""Decoding audio files, and what can be known of a file before it is decoded."""

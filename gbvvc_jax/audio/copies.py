@@ -1,8 +1,8 @@
-"""Finding one recording under two subjects, though it was compressed, trimmed, resampled or turned down.
+"""Finding the same recording under two subjects, even if it was compressed, trimmed, resampled or quieter.
 
-Each loud moment of a recording gets a signature of the spectra around it. Sorting the signatures brings
-similar ones together in about linear time. That only suggests pairs: a pair is a copy if its waveforms
-are coherent over half of the shorter recording, which two people's never are.
+Each loud moment of a recording gets a mark: its time, and a binary signature of the spectra around it.
+Sorting the signatures brings similar ones together in about linear time. That only gives candidate pairs. A
+pair is a copy if its waveforms are coherent over half of the shorter recording, which two people's never are.
 """
 
 from collections import defaultdict
@@ -24,17 +24,18 @@ from gbvvc_jax.errors import InputError
 
 LOW_RATE = RATE // 4  # every codec keeps what lies below 2 kHz
 TICK = 16  # samples at that rate: 4 ms
-APART, FAR_APART = 64, 96  # ticks within which a moment is the loudest; a whole block has marks to spare
+# A mark is the loudest moment within this many ticks. A full block has marks to spare: FAR_APART.
+APART, FAR_APART = 64, 96
 QUIETEST = 0.01  # of a block's highest energy
 FRAME, FRAMES, BINS = 256, 6, slice(8, 89)  # 0.38 s, from 125 to 1,400 Hz
 BITS = 256
-MOST_DIFFERENT, LOOSELY_DIFFERENT = 52, 64  # bits, between signatures that suggest a pair, or bear it out
-FEWEST_VOTES = 10  # a pair of marks has one for each bit by which it is nearer than that
-MOST_PAIRS = 3  # that are tried for one recording
+MOST_DIFFERENT, LOOSELY_DIFFERENT = 52, 64  # differing bits, for signatures to suggest a pair or support it
+FEWEST_VOTES = 10  # two marks give a vote for each bit by which they are closer than MOST_DIFFERENT
+MOST_PAIRS = 3  # candidate pairs that are tried for one recording
 WINDOW, SEARCH = 0.6, 0.25  # seconds that are compared, and by which they may be displaced
 MOST_WINDOWS, MOST_COMPARED = 6, 50  # of one recording: stretches of its waveform, and marks
-SPLICED_SHARE = 0.7
-COHERENT = 0.33
+SPLICED_SHARE = 0.7  # of the marks, which must match if pauses were cut out
+COHERENT = 0.33  # the least coherence at which two windows match
 
 MARK = np.dtype([("time", np.float32), ("bits", np.uint64, BITS // 64)])
 Marks = NDArray[np.void]
@@ -47,26 +48,35 @@ _SIGNS = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), (1, FRAM
 
 
 class Marked(NamedTuple):
+    """A recording with its length in seconds and its marks, ready to be compared with others."""
+
     recording: Recording
     seconds: float
     marks: Marks
 
 
 class Marker:
-    """Marks the blocks of some recordings, several at a time: the calls cost more than their arithmetic."""
+    """Computes the marks of recordings, several blocks at a time, since overhead dominates on one block."""
 
     def __init__(self) -> None:
         self._waiting: list[tuple[int, Samples, float]] = []
         self._found: dict[int, list[Marks]] = defaultdict(list)
 
     def add(self, recording: int, block: Samples, start: float) -> None:
-        """A block that begins `start` seconds into its recording."""
+        """Queue audio for marking.
+
+        Args:
+            recording: Any number that identifies the recording.
+            block: Mono samples at 16 kHz.
+            start: Where the block begins in its recording, in seconds.
+        """
         if len(block) // (4 * TICK) > len(_SMOOTHING):
             self._waiting.append((recording, block, start))
         if sum(len(block) for _, block, _ in self._waiting) >= 4 * waveform.BLOCK:
             self._mark_waiting()
 
     def marks(self, recording: int) -> Marks:
+        """Return the marks of all the blocks that were added for this `recording`."""
         self._mark_waiting()
         found = self._found[recording]
         return found[0] if len(found) == 1 else np.concatenate([np.empty(0, MARK), *found])
@@ -81,7 +91,7 @@ class Marker:
 
 
 def _marks_of(blocks: Sequence[Samples], starts: Sequence[float]) -> list[Marks]:
-    """The loud moments of each block. The blocks lie in one signal, too far apart to affect each other."""
+    """Return each block's marks. The blocks are joined into one signal, with gaps that keep them apart."""
     lengths = np.array([len(block) for block in blocks])
     ticks = lengths // (4 * TICK)
     firsts = np.cumsum(ticks + FAR_APART) - ticks
@@ -104,7 +114,7 @@ def _marks_of(blocks: Sequence[Samples], starts: Sequence[float]) -> list[Marks]
     frames = around.reshape(-1, FRAMES, FRAME) * _TAPER
     spectra = np.sqrt(np.abs(scipy.fft.rfft(frames)[:, :, BINS]))
     detail = spectra[:, :, 1:] - spectra[:, :, :-1]
-    detail -= 0.6 / FRAMES * detail.sum(1, keepdims=True)  # two people can hold one pitch
+    detail -= 0.6 / FRAMES * detail.sum(1, keepdims=True)  # since two people can speak at the same pitch
     marks = np.empty(len(peaks), MARK)
     marks["time"] = np.array(starts)[source] + (peaks - firsts[source]) * (TICK / LOW_RATE)
     # The signs of random projections, which a Fourier transform makes at little cost.
@@ -114,11 +124,19 @@ def _marks_of(blocks: Sequence[Samples], starts: Sequence[float]) -> list[Marks]
 
 
 def find_copies(marked: Sequence[Marked], owners: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """Positions of two recordings that are the same audio under different owners, the earlier first."""
+    """Find recordings that are the same audio under different owners.
+
+    Args:
+        marked: The recordings to compare.
+        owners: A number for each, such as its subject. Recordings of one owner are not compared.
+
+    Yields:
+        Pairs of positions in `marked`, the earlier one first.
+    """
     tried, copies = np.zeros(len(marked), int), set()
-    for first, second, shift in _suggestions(marked, np.array(owners)):
+    for first, second, shift in _candidate_pairs(marked, np.array(owners)):
         one, other = marked[first], marked[second]
-        # Turns and channels of one file hear each other. The manifest's reader knows where they overlap.
+        # Turns and channels of one file have crosstalk. The manifest's reader checks whether they overlap.
         if one.recording.path == other.recording.path or second in copies:
             continue
         if min(tried[first], tried[second]) < MOST_PAIRS:
@@ -129,13 +147,15 @@ def find_copies(marked: Sequence[Marked], owners: Sequence[int]) -> Iterator[tup
                 yield first, second
 
 
-def _suggestions(marked: Sequence[Marked], owners: NDArray[np.int_]) -> Iterator[tuple[int, int, float]]:
-    """Two recordings, and how much later the same moment comes in the second. The likeliest come first."""
+def _candidate_pairs(marked: Sequence[Marked], owners: NDArray[np.int_]) -> Iterator[tuple[int, int, float]]:
+    """Yield candidate pairs, the likeliest first, with how many seconds later the second has the moment."""
     marks = np.concatenate([np.empty(0, MARK), *(each.marks for each in marked)])
     source = np.repeat(np.arange(len(marked)), [len(each.marks) for each in marked])
     bits, numbers = np.ascontiguousarray(marks["bits"]), np.arange(len(marks), dtype=np.uint64)
     owner, found = owners[source], []
-    for key in bits.view(np.uint32).T:  # one of the eight is likely to begin alike in both
+    for key in bits.view(
+        np.uint32
+    ).T:  # in a copy, one of the eight words is likely to begin with the same bits
         order = (np.sort(key.astype(np.uint64) << np.uint64(32) | numbers) & np.uint64(2**32 - 1)).astype(int)
         ordered = bits.take(order, axis=0)
         for step in (1, 2):
@@ -151,14 +171,14 @@ def _suggestions(marked: Sequence[Marked], owners: NDArray[np.int_]) -> Iterator
     pairs = source[one] * len(marked) + source[other] + 1j * np.round(shift / SEARCH)
     _, first, group = np.unique(pairs, return_index=True, return_inverse=True)
     votes = np.bincount(group, likeness)
-    # A few doubtful ones cost next to nothing.
+    # At least 20 pairs are tried, even with few votes: that costs next to nothing.
     for pair in first[np.argsort(-votes, kind="stable")[: max(np.count_nonzero(votes >= FEWEST_VOTES), 20)]]:
         yield int(source[one[pair]]), int(source[other[pair]]), float(shift[pair])
 
 
 def _marks_agree(shorter: Marked, longer: Marked, shift: float) -> bool:
-    """Whether the other marks bear a suggestion out. That spares decoding most chance likenesses."""
-    ours = _some(shorter.marks)
+    """Return whether the other marks support a candidate pair. That avoids decoding most chance matches."""
+    ours = _thinned(shorter.marks)
     # Marks lie at least `APART`, so the two around a moment are all that can be near it.
     after = np.searchsorted(longer.marks["time"], ours["time"] + shift)
     theirs = longer.marks[np.clip([after - 1, after], 0, len(longer.marks) - 1)]
@@ -171,8 +191,11 @@ def _marks_agree(shorter: Marked, longer: Marked, shift: float) -> bool:
 
 
 def _is_spliced(shorter: Marked, longer: Marked) -> bool:
-    """Where pauses were cut out, each piece has its own shift. Prompts do too, so nearly all must match."""
-    ours = _some(shorter.marks)
+    """Return whether `shorter` is `longer` with pauses cut out, so that each piece has its own shift.
+
+    Recorded prompts that both contain also have their own shifts, so nearly all marks must match.
+    """
+    ours = _thinned(shorter.marks)
     different = np.bitwise_count(ours["bits"][:, None] ^ longer.marks["bits"][None]).sum(2)
     is_found = different.min(1) <= LOOSELY_DIFFERENT
     if is_found.sum() < max(SPLICED_SHARE * len(ours), 3):
@@ -181,14 +204,15 @@ def _is_spliced(shorter: Marked, longer: Marked) -> bool:
     return _is_copy(shorter._replace(marks=ours[is_found]), longer, shifts[is_found])
 
 
-def _some(marks: Marks) -> Marks:
+def _thinned(marks: Marks) -> Marks:
     return marks[:: -(-len(marks) // MOST_COMPARED)]
 
 
 def _is_copy(shorter: Marked, longer: Marked, shifts: ArrayLike) -> bool:
-    """A beep or a prompt that all recordings share makes no copy, so most of the shorter must match.
+    """Return whether the waveforms match over most of the shorter recording.
 
-    There is one shift for all of the shorter's marks, or one for each.
+    Less is not enough, since all recordings may share a beep or a prompt. `shifts` is in seconds: one for
+    all of the shorter's marks, or one for each.
     """
     starts = np.clip(shorter.marks["time"] - WINDOW / 2, 0, max(shorter.seconds - WINDOW, 0))
     times: list[tuple[float, float]] = []
@@ -204,18 +228,18 @@ def _is_copy(shorter: Marked, longer: Marked, shifts: ArrayLike) -> bool:
         )
         if 2 * sum(score < COHERENT for score in scores) > len(times):
             return False
-    # Two people who say one syllable alike can reach 0.6 on it, so few windows must show more.
+    # Two people who say one syllable alike can reach 0.6 on it, so fewer windows must match better.
     return bool(np.median(scores) > COHERENT + 0.3 / len(scores) ** 2)
 
 
 def _excerpt(marked: Marked, start: float, end: float) -> Samples:
-    """With zeros for what lies outside the recording."""
+    """Decode the seconds from `start` to `end`, with zeros for what lies outside the recording."""
     recording, samples = marked.recording, np.zeros(round((end - start) * RATE), np.float32)
     first, last = max(start, 0), min(end, marked.seconds)
     if first < last:
         cut = replace(recording, start=recording.start + first, end=recording.start + last)
         inside = samples[round((first - start) * RATE) :]
-        with suppress(InputError):  # a damaged stretch shows nothing
+        with suppress(InputError):  # a damaged stretch stays zero, and matches nothing
             decoded = np.concatenate([samples[:0], *waveform.blocks(cut)])[: len(inside)]
             inside[: len(decoded)] = decoded
     return samples
@@ -227,7 +251,7 @@ def _hann(length: int) -> Samples:
 
 
 def _coherence(ours: Samples, theirs: Samples) -> float:
-    """Where `ours` fits best into `theirs`, less that at other places: a hum fits at many."""
+    """Return the coherence where `ours` fits `theirs` best, less that at other lags: a hum fits at many."""
     size = scipy.fft.next_fast_len(len(theirs), real=True)
     long, short = (scipy.fft.rfft(x * _hann(len(x)), size) for x in (theirs, ours))
     cross = long * short.conj()
@@ -236,18 +260,18 @@ def _coherence(ours: Samples, theirs: Samples) -> float:
     best = int(np.abs(fit).argmax())
     fit[max(best - RATE // 25, 0) : best + RATE // 25] = 0
     in_step_with_mains = best + RATE // 10 * (1 if 2 * best < len(fit) else -1)
-    if (at_best := _filtered_share(ours, theirs[best:])) < COHERENT:
+    if (at_best := _mean_coherence(ours, theirs[best:])) < COHERENT:
         return at_best
     return at_best - max(
-        _filtered_share(ours, theirs[lag:]) for lag in (np.abs(fit).argmax(), in_step_with_mains)
+        _mean_coherence(ours, theirs[lag:]) for lag in (np.abs(fit).argmax(), in_step_with_mains)
     )
 
 
-def _filtered_share(ours: Samples, theirs: Samples) -> float:
-    """Magnitude-squared coherence, averaged from 250 to 2,000 Hz. No filter or gain lowers it."""
+def _mean_coherence(ours: Samples, theirs: Samples) -> float:
+    """Return the magnitude-squared coherence, averaged from 250 to 2,000 Hz. No filter or gain lowers it."""
     frames = np.arange(0, len(ours) - 512, 128)[:, None] + np.arange(512)[None]
     a, b = (scipy.fft.rfft(x[frames] * _hann(512)[None])[:, 8:64].astype(complex) for x in (ours, theirs))
-    # Frames count nearly alike, or one loud sound would decide alone.
+    # Frames get nearly equal weight, or one loud sound would decide alone.
     a, b = (x / (np.linalg.norm(x, axis=1, keepdims=True) + 0.1 * np.abs(x).max() + 1e-30) for x in (a, b))
     power = np.square(np.abs(a)).sum(0) * np.square(np.abs(b)).sum(0)
     return float(np.mean(np.square(np.abs((a * b.conj()).sum(0))) / (power + 1e-30)))

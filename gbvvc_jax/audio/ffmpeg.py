@@ -1,4 +1,4 @@
-"""What libsndfile cannot read, through FFmpeg, on one timeline for whole files and for segments."""
+"""Decoding with FFmpeg what libsndfile cannot read. Whole files and segments share one timeline."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -16,18 +16,20 @@ Channels = NDArray[np.float32]  # [channels, samples]
 
 JUMP = 0.2  # seconds; timestamps that are off by less are jitter
 _PIECE = 2**16  # samples
-_LARGEST_FRAME = 8192  # bytes, in a bare stream
+_LARGEST_FRAME = 8192  # bytes, in a stream without a container
 # Containers only: FFmpeg would also follow playlists, which name other files and hosts.
 _OPTIONS = {"format_whitelist": "mov,mp3,aac,matroska,ogg,amr,asf,wav,flac", "protocol_whitelist": "file"}
 _BARE = ("mp3", "aac", "amr")  # FFmpeg guesses their length from the bit rate, unless they state one
 
 
 class Survey(NamedTuple):
+    """What a pass over a file's packets shows about its audio."""
+
     seconds: float  # that the packets span, with the pauses between them
-    rate: int
+    rate: int  # Hz
     channels: int
-    stated: float  # seconds; 0 if the file states none
-    seekable: bool
+    stated: float  # the length in seconds that the file states, or 0
+    seekable: bool  # whether its timestamps can be trusted to find a segment
     is_mp4: bool
 
 
@@ -52,6 +54,7 @@ class _Clock:
         self._shift = -(stream.start_time or 0) * self.tick
 
     def start_of(self, packet: Any) -> float:
+        """Return the time at which the next `packet` starts, and move on to its end."""
         start = self.end if packet.pts is None else packet.pts * self.tick + self._shift
         if self.end > 0 and start < self.end - JUMP:
             self._shift, start, self.restarts = self._shift + self.end - start, self.end, True
@@ -60,7 +63,7 @@ class _Clock:
 
 
 def survey(path: Path) -> Survey:
-    """Go through the packets without decoding them: a stated length may be absent, guessed or wrong."""
+    """Measure the file `path` from its packets, since a stated length may be absent, guessed or wrong."""
     with _open(path) as (container, stream):
         clock, form, rate = _Clock(stream), container.format.name, stream.codec_context.sample_rate
         channels, aac_rates = stream.codec_context.layout.nb_channels, set()
@@ -88,7 +91,19 @@ def survey(path: Path) -> Survey:
 def decode(
     path: Path, rate: int, start: int, stop: int, seekable: bool, lose: Callable[[float], None]
 ) -> Iterator[Channels]:
-    """Samples `start` to `stop`. Pauses and damage become silence; `lose` is told the seconds of damage."""
+    """Decode part of a file. Gaps in its timestamps and damaged audio become silence.
+
+    Args:
+        path: The audio file.
+        rate: The sample rate to decode at, in Hz.
+        start: The first sample, at that rate.
+        stop: The sample after the last. It may lie past the end.
+        seekable: Whether to jump to `start`, instead of decoding all that comes before it.
+        lose: Is called with the length in seconds of each damaged stretch.
+
+    Yields:
+        Consecutive pieces, [channels, samples].
+    """
     with _open(path) as (container, stream):
         if seeking := seekable and start > 2 * rate:  # a second early, for the decoder to settle
             container.seek(
@@ -126,13 +141,14 @@ def decode(
 
 
 class _Converter:
-    """Frames to floats at one rate and with one layout, though a stream may change both midway."""
+    """Converts frames to floats at one rate and channel layout, though a stream may change both midway."""
 
     def __init__(self, stream: Any, rate: int):
         self._layout, self._rate = stream.codec_context.layout, rate
         self._resamplers: dict[tuple[int, int, str], Any] = {}
 
     def pieces(self, pause: int, frames: list[Any]) -> Iterator[Channels]:
+        """Yield `pause` samples of silence, and then the converted `frames`."""
         for done in range(0, pause, _PIECE):
             yield np.zeros((self._layout.nb_channels, min(_PIECE, pause - done)), np.float32)
         for frame in frames:

@@ -1,4 +1,4 @@
-"""What an audio file holds and which library reads it, with a check that this accounts for its bytes."""
+"""Reading an audio file's header, choosing its decoder, and checking that the header fits the file's size."""
 
 import mmap
 import os
@@ -15,10 +15,10 @@ import xxhash
 
 from gbvvc_jax.errors import InputError
 
-ENDLESS = 2**62
+ENDLESS = 2**62  # samples: stands for an unknown length, or for "to the end"
 SLACK = 0.5  # seconds by which a stated length may be off
 SPARE_BYTES = 8192  # for a header and its padding
-REVISION = 2  # raise it with any change to how files are read: what stores remember of them is then void
+REVISION = 2  # raise it with any change to how files are read: stores then discard what they cached
 _WIDTHS = {"PCM_S8": 1, "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 _WIDTHS |= {"FLOAT": 4, "DOUBLE": 8}
 _CHUNKED = {b"RIFF": "<", b"RF64": "<", b"RIFX": ">", b"FORM": ">"}  # WAV and AIFF, with their byte orders
@@ -28,11 +28,13 @@ _JOINED = "is several files joined end to end: list the parts, or join them with
 
 
 class Header(NamedTuple):
+    """The length and format of an audio file, and how to decode it."""
+
     seconds: float
-    rate: int
+    rate: int  # Hz
     channels: int
-    by_ffmpeg: bool = False
-    seekable: bool = True
+    by_ffmpeg: bool = False  # or else libsndfile decodes it
+    seekable: bool = True  # whether FFmpeg may jump to a segment
 
 
 class _Stream(soundfile.SoundFile):
@@ -49,11 +51,12 @@ def ffmpeg() -> ModuleType:
 
 
 def open_soundfile(path: Path) -> soundfile.SoundFile:
+    """Open the file `path` with libsndfile, to be read from start to end."""
     return _Stream(os.fsencode(path.absolute()))
 
 
 def stamp(path: Path) -> str:
-    """Changes whenever the file may have."""
+    """Return a text that changes whenever the file `path` may have. Its contents are not read."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("is not a file")
@@ -62,7 +65,7 @@ def stamp(path: Path) -> str:
 
 
 def read_header(path: Path) -> Header:
-    """Without decoding. A file that is cut short, or of which only a part would be read, is refused."""
+    """Read the header of the file `path`. Refuse a file that is cut short, or would be read only in part."""
     return _read_header(path, stamp(path))
 
 
@@ -79,7 +82,10 @@ def _read_header(path: Path, _stamp: str) -> Header:
 
 
 def _by_soundfile(path: Path, data: mmap.mmap) -> Header | None:
-    """libsndfile misjudges the length of an MP3, and of a FLAC that states none."""
+    """Return libsndfile's header, or None to use FFmpeg.
+
+    libsndfile misjudges the length of an MP3, and of a FLAC that states none.
+    """
     if path.suffix.lower() in (".mp3", ".raw"):
         return None
     try:
@@ -113,7 +119,7 @@ def _by_ffmpeg(path: Path, data: mmap.mmap) -> Header:
 
 
 def _starts_again(data: mmap.mmap) -> bool:
-    """A FLAC, Ogg or MP4 file begins with eight bytes that recur only where another begins."""
+    """Return whether the first eight bytes recur. In FLAC, Ogg and MP4, that means that files were joined."""
     return data.find(data[:8], 8) >= 0
 
 
@@ -123,7 +129,7 @@ def _check_length(seconds: float, stated: float) -> None:
 
 
 def _check_chunks(data: mmap.mmap, header: Header) -> None:
-    """A WAV or AIFF file is made of named chunks: one of samples, and tags."""
+    """Refuse a WAV or AIFF file whose chunks, one of samples and any of tags, do not add up to its size."""
     if not (order := _CHUNKED.get(data[:4])):
         return
     at, used = 12, 0
@@ -136,7 +142,7 @@ def _check_chunks(data: mmap.mmap, header: Header) -> None:
                 raise InputError(_JOINED)
             if 0 < room < size < _UNSTATED:
                 _check_length(header.seconds, header.seconds * size / room)
-            # libsndfile reads to the end where the recorder never came to write the size.
+            # libsndfile reads to the end if the recorder stopped before it wrote the size.
             used = size = room if not size and header.seconds else size
         elif size > room:
             break
@@ -149,7 +155,7 @@ def _check_chunks(data: mmap.mmap, header: Header) -> None:
 
 
 def _check_last_page(data: mmap.mmap, header: Header) -> None:
-    """An Ogg file states no length, but each of its pages does."""
+    """Refuse an Ogg file whose last page is cut short. The file states no length, but each page does."""
     if data[:4] == b"OggS" and header.seconds >= 1:
         at = data.rfind(b"OggS\0") + 27
         sizes = data[at : at + data[at - 1]] if at <= len(data) else b""

@@ -22,12 +22,14 @@ LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
 
 @dataclass
 class AudioFile:
+    """What is known of one file without decoding it."""
+
     stamp: str = ""  # changes whenever the file may have
     seconds: float = 0
-    rate: int = 0
+    rate: int = 0  # Hz
     channels: int = 0
-    digest: str = ""
-    problem: str = ""
+    digest: str = ""  # of the file's bytes, once `digest_subjects` has read them
+    problem: str = ""  # why it cannot be read, worded to follow its name
 
 
 Inventory = dict[Path, AudioFile]
@@ -36,7 +38,15 @@ _seen: dict[str, AudioFile] = {}  # by stamp, so that a process reads no file fo
 
 
 def take_inventory(manifest: Manifest, cache: Path | None) -> Inventory:
-    """Read every file's header, unless the folder `cache` remembers it, and refuse audio past the limits."""
+    """Read the header of every file in `manifest`, and refuse audio that is longer than the limits.
+
+    Args:
+        manifest: The recordings.
+        cache: A folder that `remember` may have written to. Files that are unchanged since are not opened.
+
+    Returns:
+        The facts of each file, by its path. An unreadable file has a `problem`.
+    """
     if cache:
         with suppress(OSError, InputError, KeyError, TypeError):  # only a shortcut
             for saved in files.read_versioned_json(cache / REMEMBERED, FORMAT_VERSION)["files"]:
@@ -59,6 +69,7 @@ def take_inventory(manifest: Manifest, cache: Path | None) -> Inventory:
 
 
 def remember(inventory: Inventory, cache: Path) -> None:
+    """Save the `inventory` in the folder `cache`, for `take_inventory` to reuse."""
     saved = sorted((vars(file) for file in inventory.values()), key=lambda file: file["stamp"])
     files.write_json(cache / REMEMBERED, {"format_version": FORMAT_VERSION, "files": saved})
 
@@ -76,22 +87,25 @@ def _inspect(path: Path) -> AudioFile:
 
 
 def place(recording: Recording) -> str:
+    """Return where a `recording` is listed and its file's name, to begin a message with."""
     return f"{recording.origin}: {recording.path.name}"
 
 
 def length(recording: Recording, inventory: Inventory) -> float:
-    """Seconds, as far as the header tells."""
+    """Return the length of a `recording` in seconds, going by its file's header in the `inventory`."""
     whole = inventory[recording.path].seconds
     return max(0, (whole if recording.end is None else min(whole, recording.end)) - recording.start)
 
 
 def file_problem(file: AudioFile) -> str:
+    """Return why a `file` cannot be used at all, or an empty string."""
     if file.problem or LOWEST_RATE <= file.rate <= HIGHEST_RATE:
         return file.problem
     return f"has a sample rate of {file.rate} Hz, outside {LOWEST_RATE} to {HIGHEST_RATE}"
 
 
 def header_problem(recording: Recording, inventory: Inventory) -> str:
+    """Return why a `recording`'s file, channel or segment cannot be used, or an empty string."""
     if problem := file_problem(file := inventory[recording.path]):
         return problem
     if (recording.channel or 0) >= file.channels:
@@ -102,6 +116,7 @@ def header_problem(recording: Recording, inventory: Inventory) -> str:
 
 
 def known_problems(manifest: Manifest, inventory: Inventory) -> list[str]:
+    """Return the `manifest`'s own problems, and those that the `inventory` shows without any decoding."""
     counted = (
         r for r in manifest.recordings if not (manifest.skips_unreadable and file_problem(inventory[r.path]))
     )
@@ -111,7 +126,11 @@ def known_problems(manifest: Manifest, inventory: Inventory) -> list[str]:
 
 
 def digest_subjects(manifest: Manifest, inventory: Inventory) -> dict[str, str]:
-    """Subject ID -> digest of the recordings' names, segments and file contents, wherever they lie."""
+    """Return a digest for each subject ID in `manifest`, and add the files' digests to the `inventory`.
+
+    A subject's digest covers the names, segments and file contents of their recordings, but not where the
+    files lie on disk.
+    """
 
     def digest_file(path: Path) -> None:
         with path.open("rb", buffering=0) as file:

@@ -1,4 +1,4 @@
-"""Digital silence: padding, a muted line or a paused recorder is no speech."""
+"""Finding digital silence, which comes from padding, a muted line or a paused recorder."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,13 +7,14 @@ from gbvvc_jax.audio.waveform import RATE, Samples
 
 SHORTEST = RATE // 2
 FLAT = 2**-16  # half a step of 16-bit audio, since lossy decoders do not return exact zeros
-MOST_IN_A_ROW = 0.1  # share of a second
+MOST_SILENT_SHARE = 0.1  # a second with more silence than this gives no row of features
 
 
 def digital_silence(block: Samples) -> NDArray[np.bool_] | None:
-    """Which samples lie in a constant stretch of half a second or more. None if none does."""
+    """Return which samples of `block` lie in a constant stretch of at least 0.5 s, or None if none does."""
     probes = block[:: SHORTEST // 5]
-    if b"\1\1\1" not in (np.abs(probes[1:] - probes[:-1]) < 2 * FLAT).tobytes():  # nearly all audio ends here
+    # A quick test that clears nearly all audio.
+    if b"\1\1\1" not in (np.abs(probes[1:] - probes[:-1]) < 2 * FLAT).tobytes():
         return None
     is_flat = np.abs(np.diff(block)) < FLAT
     stretches = np.flatnonzero(np.diff(is_flat, prepend=False, append=False)).reshape(-1, 2)
@@ -25,5 +26,5 @@ def digital_silence(block: Samples) -> NDArray[np.bool_] | None:
 
 
 def spoilt_seconds(silent: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The whole seconds of a block that hold too much silence to be rows."""
-    return np.flatnonzero(silent[: len(silent) // RATE * RATE].reshape(-1, RATE).mean(1) > MOST_IN_A_ROW)
+    """Return the whole seconds of a block in which too many samples are `silent` to give a row."""
+    return np.flatnonzero(silent[: len(silent) // RATE * RATE].reshape(-1, RATE).mean(1) > MOST_SILENT_SHARE)

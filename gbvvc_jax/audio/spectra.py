@@ -1,4 +1,4 @@
-"""Mel spectra, as Whisper and the attacker's verifier hear speech."""
+"""Mel spectrograms, which are the input of Whisper and of the attacker's speaker verifier."""
 
 from functools import cache
 
@@ -18,7 +18,7 @@ def _filters(bands: int) -> Samples:
 
 
 def mel_power(samples: Samples, bands: int) -> Samples:
-    """[frames, bands], of centred frames every 10 ms."""
+    """Return the mel power [frames, `bands`] of 16 kHz `samples`, in centred 25 ms frames every 10 ms."""
     frames = sliding_window_view(np.pad(samples, FRAME // 2, "reflect"), FRAME)[::HOP]
     spectrum = fft.rfft(frames * np.hanning(FRAME + 1)[:-1].astype(np.float32))
     return (spectrum.real**2 + spectrum.imag**2) @ _filters(bands)

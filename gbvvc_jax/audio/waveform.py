@@ -1,4 +1,4 @@
-"""Audio files to blocks of mono samples at 16 kHz, in constant memory."""
+"""Decoding audio files to blocks of mono samples at 16 kHz, in constant memory."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -16,16 +16,16 @@ Samples = NDArray[np.float32]
 
 RATE = 16_000
 BLOCK = 16 * RATE
-MOST_LOST = 0.1  # share of a recording
-OPPOSED = -0.5  # correlation with the first channel, below which another is turned over
+MOST_LOST = 0.1  # share of a recording that may be damaged before it is refused
+OPPOSED = -0.5  # correlation with the first channel, below which another channel is inverted
 
 
 class Decoding:
-    """A recording as mono pieces of any length, at its file's own rate."""
+    """A recording to iterate over, as mono pieces of any length at its file's own sample rate."""
 
     def __init__(self, recording: Recording, rate: int):
         self.recording, self.rate = recording, rate
-        self.lost = 0.0  # seconds of damaged audio, once the pieces have been gone through
+        self.lost = 0.0  # seconds of damaged audio, known once the iteration has ended
 
     def __iter__(self) -> Iterator[Samples]:
         recording, rate, header = self.recording, self.rate, read_header(self.recording.path)
@@ -86,7 +86,7 @@ def _gathered(frames: Iterable[Samples]) -> Iterator[Samples]:  # [channels, sam
 
 
 def _mono(pieces: Iterable[Samples], channel: int | None) -> Iterator[Samples]:
-    """One channel, or the mean of all. One in opposite phase would cancel the speech, so it is turned."""
+    """Yield one channel, or the mean of all. One in opposite phase would cancel speech, so it is inverted."""
     products = np.zeros(())  # of the channels so far, so that a pause cannot change the decision
     for channels in pieces:
         if channel is not None or len(channels) == 1:
@@ -95,14 +95,18 @@ def _mono(pieces: Iterable[Samples], channel: int | None) -> Iterator[Samples]:
         some = channels[:, ::31].astype(np.float64)
         some -= some.mean(1, keepdims=True)
         products = products + some @ some.T
-        lead = int(np.argmax(products.diagonal() >= products.diagonal().max() / 100))  # the first may be dead
+        # Compare with the first channel that carries sound, since channel 0 may be silent.
+        lead = int(np.argmax(products.diagonal() >= products.diagonal().max() / 100))
         opposed = products[lead] < OPPOSED * np.sqrt(products[lead, lead] * products.diagonal())
-        first, *others = (-own if turn else own for own, turn in zip(channels, opposed, strict=True))
+        first, *others = (-own if invert else own for own, invert in zip(channels, opposed, strict=True))
         yield sum(others, first) / len(channels)
 
 
 def resample(pieces: Iterable[Samples], rate: int) -> Iterator[Samples]:
-    """What `librosa.resample` gives for the whole signal, in blocks of `BLOCK` samples and a remainder."""
+    """Resample `pieces` from `rate` to 16 kHz, in blocks of `BLOCK` samples and a remainder.
+
+    The samples are those that `librosa.resample` gives for the whole signal.
+    """
     return _blocks(pieces if rate == RATE else _soxr(pieces, rate))
 
 
@@ -117,7 +121,7 @@ def _soxr(pieces: Iterable[Samples], rate: int) -> Iterator[Samples]:
 
 
 def blocks(recording: Recording) -> Iterator[Samples]:
-    """A recording at 16 kHz."""
+    """Decode a `recording` to mono at 16 kHz, in blocks of `BLOCK` samples and a remainder."""
     rate = read_header(recording.path).rate
     return resample(Decoding(recording, rate), rate)
 

@@ -1,1 +1,1 @@
-"""Users' files to who said what."""
+"""Reading the user's files into subjects, their labels, and their recordings or features."""

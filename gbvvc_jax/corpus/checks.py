@@ -12,6 +12,7 @@ MOST_VALUES = 200_000_000
 
 
 def check_corpus(corpus: Corpus) -> None:
+    """Refuse a `corpus` that is too large, is not sorted, or lacks two classes of two subjects each."""
     refuse(size_problems(*corpus.features.shape) or subject_count_problems(len(corpus.subjects.ids)))
     refuse(class_problems(corpus.subjects))
     if (np.diff(corpus.subject) < 0).any() or (np.diff(corpus.recording) < 0).any():
@@ -19,6 +20,7 @@ def check_corpus(corpus: Corpus) -> None:
 
 
 def size_problems(rows: int, features: int) -> list[str]:
+    """Return a message if a table of `rows` by `features` is too large to train on, or else none."""
     if rows > MOST_ROWS:
         return [f"more than {MOST_ROWS:,} rows, which is the limit: keep fewer of each subject's"]
     if features > MOST_FEATURES:
@@ -29,11 +31,13 @@ def size_problems(rows: int, features: int) -> list[str]:
 
 
 def subject_count_problems(count: int) -> list[str]:
-    fix = "check that data.subject names people, or keep fewer"
+    """Return a message if `count` subjects are too many to train on, or else none."""
+    fix = "check that data.subject is the column of subject IDs, or keep fewer"
     return [f"{count:,} subjects, but the limit is {MOST_SUBJECTS:,}: {fix}"] if count > MOST_SUBJECTS else []
 
 
 def class_problems(subjects: Subjects) -> list[str]:
+    """Return the reasons why the classes of these `subjects` cannot be trained on, if there are any."""
     members: dict[str, list[str]] = {}
     for subject, label in zip(subjects.ids, subjects.labels, strict=True):
         members.setdefault(label, []).append(subject)

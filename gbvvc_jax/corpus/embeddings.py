@@ -1,7 +1,7 @@
-"""A table of embeddings to a `Corpus`.
+"""Reading a table of embeddings into a `Corpus`.
 
-Training's reader drops a column that is steady within each subject, and refuses one that parts the classes.
-In an embedding those are the very leaks, so here every column and row stays.
+The reader for training drops a column that is constant within each subject, and refuses one that separates
+the classes. In an embedding those are the leaks that are to be measured, so here every column and row stays.
 """
 
 from dataclasses import replace
@@ -22,7 +22,17 @@ SEX = ({"sex"}, {"gender"})
 
 
 def read_embeddings(sheet: Sheet, data: DataSettings, within: str = "") -> Corpus:
-    """Labels are optional. They come from the column `within`, else the classes, else the sex."""
+    """Read a table with one embedding in each row. Labels are optional.
+
+    Args:
+        sheet: The table. It may have no empty cell among its numbers.
+        data: The `data.*` settings.
+        within: The column that labels the subjects, or "none" for no labels. If it is empty or "class",
+            the labels are the classes or, failing those, the sex.
+
+    Returns:
+        A corpus whose features are the embeddings. It has no covariates.
+    """
     own_label = label_column(sheet, data)
     if label_key(within) not in ("", "none", "class"):
         data = replace(data, label=within)
@@ -42,7 +52,7 @@ def read_embeddings(sheet: Sheet, data: DataSettings, within: str = "") -> Corpu
     refuse(sheet.problems)
     corpus = read_table(sheet, data, labelled=False, feature_names=names)
     if np.isnan(corpus.features).any() or len(corpus.features) < len(sheet):
-        raise InputError(f"{sheet.name} has empty cells, and an embedding has none: remove those lines")
+        raise InputError(f"{sheet.name} has empty cells, but embeddings must be complete: remove those lines")
     if corpus.subjects.ids != people.subjects.ids:
         raise InputError(f"{sheet.name}: with data.ids_per_class, its classes must be in the table itself")
     subjects = Subjects(people.subjects.ids, people.subjects.labels)

@@ -1,4 +1,4 @@
-"""Folders of audio and WEMAC's feature folders to a `Sheet`."""
+"""Reading a folder of audio, or the feature folders of the WEMAC corpus, into a `Sheet`."""
 
 import os
 import re
@@ -24,7 +24,18 @@ _WEMAC_CLASSES = {"G": "VVG", "V": "noVVG"}
 
 
 def list_audio(folder: Path, data: DataSettings, labelled: bool, classes: Sequence[str]) -> Sheet:
-    """`<class>/<subject>/` folders, or `<subject>/` folders where classes are not needed from them."""
+    """List the audio in `<class>/<subject>/` folders, or in `<subject>/` folders if no class is needed.
+
+    Args:
+        folder: The top of the corpus.
+        data: The `data.*` settings.
+        labelled: Whether the subjects need classes.
+        classes: A trained model's classes. Without `labelled`, top folders are taken for classes only if
+            they have these names.
+
+    Returns:
+        A row for each file, with `path`, `subject` and, if the folders give the class, `condition`.
+    """
     files, others = walk(folder)
     if not files:
         raise InputError(f"{folder} holds no audio, manifest.csv, wav.scp or WEMAC features")
@@ -35,7 +46,7 @@ def list_audio(folder: Path, data: DataSettings, labelled: bool, classes: Sequen
     tops = {label_key(folders[0]) for folders in parts if folders}
     if depth == 2 and not labelled and not tops <= set(map(label_key, classes)):
         raise InputError(
-            f"{folder}: which folder of {max(files, key=lambda file: file.count('/'))} is the person? Set "
+            f"{folder}: which folder of {max(files, key=lambda file: file.count('/'))} is the subject? Set "
             "data.subject_pattern='^([^/]+)/' for the first, or '^([^/]+/[^/]+)/' for the second"
         )
     if shallow := [file for file, folders in zip(files, parts, strict=True) if len(folders) < depth]:
@@ -49,7 +60,7 @@ def list_audio(folder: Path, data: DataSettings, labelled: bool, classes: Sequen
     if needs_class:
         columns["condition"] = [folders[0] for folders in parts]
     elif depth == 2:
-        columns["subject"], notes = _across_folders(folder, parts, data.ids_per_class)
+        columns["subject"], notes = _subjects_across_folders(folder, parts, data.ids_per_class)
     check_transcripts(folder, others)
     sheet = Sheet.of(folder.name, columns, files)
     sheet.classes_are_folders = needs_class
@@ -59,28 +70,28 @@ def list_audio(folder: Path, data: DataSettings, labelled: bool, classes: Sequen
     return sheet
 
 
-def _across_folders(
+def _subjects_across_folders(
     folder: Path, parts: list[list[str]], ids_per_class: bool
 ) -> tuple[list[str], list[Note]]:
-    """Each file's subject, and notes."""
-    homes: dict[str, set[str]] = {}
+    """Return each file's subject ID, and notes. An ID under several top folders is split or refused."""
+    top_folders: dict[str, set[str]] = {}
     for top, subject, *_ in parts:
-        homes.setdefault(subject, set()).add(top)
+        top_folders.setdefault(subject, set()).add(top)
     if not ids_per_class:
         refuse(
             [
                 f"{folder}: {subject!r} is in both {listed(sorted(tops), 2)}. If these are two people, set "
                 "data.ids_per_class=true; if the top folders are the people, data.subject_pattern='^([^/]+)/'"
-                for subject, tops in homes.items()
+                for subject, tops in top_folders.items()
                 if len(tops) > 1
             ]
         )
-    ids = [f"{top.casefold()}/{name}" if len(homes[name]) > 1 else name for top, name, *_ in parts]
-    return ids, split_notes({subject: len(tops) for subject, tops in homes.items()})
+    ids = [f"{top.casefold()}/{name}" if len(top_folders[name]) > 1 else name for top, name, *_ in parts]
+    return ids, split_notes({subject: len(tops) for subject, tops in top_folders.items()})
 
 
 def walk(folder: Path) -> tuple[list[str], list[str]]:
-    """Audio files and other files below a folder, hidden ones aside."""
+    """Return the audio files and the other files below `folder`, as relative paths. Skip hidden ones."""
 
     def unreadable(error: OSError) -> None:
         raise InputError(f"cannot read {error.filename}: {error.strerror}")
@@ -88,7 +99,7 @@ def walk(folder: Path) -> tuple[list[str], list[str]]:
     files: list[str] = []
     for top, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         here = Path(top)
-        # A link to a folder above would never end.
+        # Following a link to a parent folder would loop forever.
         above = [place.resolve() for place in (here, *here.parents)]
         folders[:] = [f for f in folders if not f.startswith(".") and (here / f).resolve() not in above]
         files += [(here / name).relative_to(folder).as_posix() for name in names if not name.startswith(".")]
@@ -98,7 +109,7 @@ def walk(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def wemac_files(folder: Path) -> list[Path]:
-    """The feature files in a folder itself or, as the paper used them, under its `features/librosa`."""
+    """Return the WEMAC feature files in `folder` or, as the paper kept them, in its `features/librosa`."""
     for place in (folder / "features" / "librosa", folder / "librosa", folder):
         if files := sorted(path for path in place.glob("*") if _WEMAC_FILE.fullmatch(path.name)):
             return files
@@ -106,7 +117,17 @@ def wemac_files(folder: Path) -> list[Path]:
 
 
 def join_wemac(files: list[Path], data: DataSettings, labelled: bool) -> Sheet:
-    """One table of the seconds that the VAD files mark as speech."""
+    """Join WEMAC's feature files into one table of the seconds that contain speech.
+
+    Args:
+        files: What `wemac_files` found. The voice activity (VAD) files are taken from a `vad` folder
+            nearby. Without one, every second is kept.
+        data: The `data.*` settings.
+        labelled: Whether the subjects need classes. The first letter of an ID gives the class.
+
+    Returns:
+        The features, with the columns `subject`, `recording` and, if it is needed, `condition`.
+    """
     home = files[0].absolute().parent
     vad = next((place / "vad" for place in home.parents[:2] if (place / "vad").is_dir()), None)
     tables, places, problems, unvoiced = [], [], [], 0
@@ -122,7 +143,7 @@ def join_wemac(files: list[Path], data: DataSettings, labelled: bool) -> Sheet:
                 continue
             first = first or sheet
             if set(sheet.columns) != set(first.columns):
-                raise InputError(f"{path.name} has other columns than {first.name}")
+                raise InputError(f"{path.name} does not have the same columns as {first.name}")
             rows = np.flatnonzero(_voiced(sheet, vad / path.name, data) if vad else np.ones(len(sheet)))
         except InputError as error:
             problems.append(str(error))
@@ -151,7 +172,7 @@ def join_wemac(files: list[Path], data: DataSettings, labelled: bool) -> Sheet:
 
 
 def _voiced(sheet: Sheet, path: Path, data: DataSettings) -> np.ndarray:
-    """Each row's VAD mark, joined by timestamp."""
+    """Return which rows of `sheet` the VAD file at `path` marks as speech, matching them by timestamp."""
     vad = read_sheet(path, data)
     if not (vad.lookup("timestamp") and vad.lookup("VAD") and sheet.lookup("timestamp")):
         raise InputError(f"{path} needs the columns timestamp and VAD, and its features a timestamp")

@@ -1,4 +1,4 @@
-"""Text tables, workbooks, Parquet files and DataFrames to a `Sheet`."""
+"""Reading text tables, workbooks, Parquet files and DataFrames into a `Sheet`."""
 
 import csv
 import io
@@ -37,11 +37,20 @@ Ragged = dict[int, list[str]]  # row -> its cells
 
 
 class NoRowsError(InputError):
-    """A table that is only a header."""
+    """A table has a header, but no rows."""
 
 
 def read_sheet(path: Path, data: DataSettings, flag: str = "sheet") -> Sheet:
-    """Read any table. The setting `data.<flag>` chooses among a workbook's sheets."""
+    """Read a table in any supported format.
+
+    Args:
+        path: A delimited text file, an ARFF file, a workbook or a Parquet file.
+        data: The `data.*` settings, for the encoding, the decimal mark and the column of subjects.
+        flag: The setting `data.<flag>` chooses among a workbook's sheets.
+
+    Returns:
+        The rows below the header, without titles and empty lines.
+    """
     suffix = path.suffix.lower()
     try:
         if path.stat().st_size > (most := MOST_WORKBOOK_BYTES if suffix in WORKBOOKS else MOST_BYTES):
@@ -56,6 +65,7 @@ def read_sheet(path: Path, data: DataSettings, flag: str = "sheet") -> Sheet:
 
 
 def read_text(path: Path, data: DataSettings) -> str:
+    """Read the file `path` as text in `data.encoding`, without any byte order mark."""
     try:
         return path.read_text(encoding=data.encoding).removeprefix("\ufeff")
     except OSError as error:
@@ -74,20 +84,25 @@ def with_index_as_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def sheet_from_frame(frame: "pd.DataFrame", data: DataSettings) -> Sheet:
+    """Convert the DataFrame `frame` to a `Sheet`, with `data.decimal` for numbers that it holds as text."""
     frame = with_index_as_columns(frame)
     columns = [column for _, column in frame.items()]
     cells = [c.map(_cell_text, na_action="ignore") if c.dtype == object else c for c in columns]
-    return _typed("the DataFrame", [pa.array(c) for c in cells], [str(name) for name in frame], data)
+    return _from_typed_columns(
+        "the DataFrame", [pa.array(c) for c in cells], [str(name) for name in frame], data
+    )
 
 
 def _read_parquet(path: Path, data: DataSettings) -> Sheet:
     with pyarrow.parquet.ParquetFile(path) as file:
         _check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
-    return _typed(path.name, table.columns, table.column_names, data)
+    return _from_typed_columns(path.name, table.columns, table.column_names, data)
 
 
-def _typed(name: str, columns: Sequence[Any], header: Sequence[str], data: DataSettings) -> Sheet:
+def _from_typed_columns(
+    name: str, columns: Sequence[Any], header: Sequence[str], data: DataSettings
+) -> Sheet:
     def plain(cells: Any) -> Any:
         if pa.types.is_duration(cells.type):
             return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), from_pandas=True)
@@ -128,12 +143,12 @@ def _read_workbook(path: Path, data: DataSettings, flag: str) -> Sheet:
         raise InputError(f"{path} has the sheets {listed(tables)}: choose one with data.{flag}")
     rows = pages[tables[0]] if tables else [[""]]
     sheet = _below_header(path.name, _grid(rows, len(rows[0])), np.arange(len(rows)) + 1, {}, data)
-    # A workbook's own numbers come with points, whatever it shows.
+    # A workbook's numeric cells are read with decimal points, however it displays them.
     return replace(sheet, decimal="auto") if data.decimal == "comma" else sheet
 
 
 def _cells(book: Any, title: str, has_merges: bool) -> list[list[str]]:
-    """A sheet as text. A cell merged over several rows, such as a subject's, is in each of them."""
+    """Return a worksheet as text. A cell merged over several rows, such as an ID, is repeated in each."""
     page = book.get_sheet_by_name(title, load_merged_cells=has_merges)
     cells = page.to_python(skip_empty_area=False, preserve_errors=True)  # or an error would read as empty
     rows = [[_cell_text(getattr(cell, "value", cell)) for cell in row] for row in cells]
@@ -151,7 +166,7 @@ def _read_delimited(path: Path, data: DataSettings) -> Sheet:
     separator = _separator(head, "\t;,|" if path.suffix.lower() == ".csv" else "\t;,| ", data)
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
-    if ' "' in text:  # Arrow takes a quote after a space for a letter
+    if ' "' in text:  # Arrow treats a quote after a space as an ordinary character
         text = re.sub(rf'(?<={re.escape(separator)}) +"', '"', text)
     width = max(map(len, csv.reader(head, delimiter=separator))) or 1
     content = (text if text.endswith("\n") else text + "\n").encode()
@@ -166,17 +181,17 @@ def _read_delimited(path: Path, data: DataSettings) -> Sheet:
     for column in grid.columns if len(grid) < line_count else ():  # some cells hold line breaks
         breaks += (inside := pc.count_substring(column, "\n").to_numpy())
         cuts = pc.count_substring_regex(column, rf"[{separator}]([^ ]|$)").to_numpy()
-        swallowing = np.flatnonzero((inside > 0) & (cuts >= width - 1))
-        wrong |= dict.fromkeys(swallowing.tolist(), "a quote is not closed, and takes in the next lines")
+        unclosed = np.flatnonzero((inside > 0) & (cuts >= width - 1))
+        wrong |= dict.fromkeys(unclosed.tolist(), "a quote is not closed, and takes in the next lines")
     lines = np.arange(len(grid)) + 1 + np.cumsum(breaks) - breaks
     refuse([f"{path.name} line {lines[row]}: {why}" for row, why in sorted(wrong.items())])
     return _below_header(path.name, grid, lines, ragged, data)
 
 
 def _arff_as_csv(name: str, text: str) -> str:
-    """Weka's format, which openSMILE writes whatever the file's name. Every row keeps its line."""
+    """Convert Weka's ARFF, which openSMILE writes whatever the file's name. Rows keep their line numbers."""
     if not (marker := re.search(r"(?im)^[ \t]*@data[ \t]*$", text)) or re.search(r"(?m)^\s*\{", text):
-        raise InputError(f"{name} is no ARFF file with a line `@data` and dense rows: save it as CSV")
+        raise InputError(f"{name} is not an ARFF file with a line `@data` and dense rows: save it as CSV")
     top = text[: marker.start()]
     names = [
         found[1] or found[2]
@@ -189,7 +204,7 @@ def _arff_as_csv(name: str, text: str) -> str:
 
 
 def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, Ragged]:
-    """Every row as text of one width, and the rows that had another."""
+    """Return every row as text, padded or cut to `width` cells, and the rows that had another width."""
     ragged: Ragged = {}  # Arrow takes only rows of one width
 
     def set_aside(row: Any) -> str:
@@ -215,7 +230,7 @@ def _parse(content: bytes, separator: str, width: int) -> tuple[pa.Table, Ragged
 
 
 def _separator(head: Sequence[str], candidates: str, data: DataSettings) -> str:
-    """The candidate that lays bare a header, and cuts most lines into the same number of cells."""
+    """Return the candidate that reveals a header, and cuts most lines into the same number of cells."""
     cuts = {
         s: [row for row in csv.reader(head, delimiter=s, skipinitialspace=True) if row[1:]]
         for s in candidates
@@ -235,8 +250,8 @@ def _names_a_column(row: Sequence[str], data: DataSettings) -> bool:
     return not data.subject.isdecimal() and any(key(cell) in usual for cell in row)
 
 
-def _values(row: Sequence[str]) -> int:
-    """How many cells are numbers or audio files, and so unlike a column's name."""
+def _count_values(row: Sequence[str]) -> int:
+    """Count the cells that are numbers or audio files, and so are unlikely to be names of columns."""
     return sum(
         bool(re.fullmatch(r"[-+\d.,]+([eE].\d*)?", c)) or c.lower().endswith(AUDIO_SUFFIXES) for c in row
     )
@@ -257,7 +272,7 @@ def _below_header(
     full = np.flatnonzero(filled > usual / 2).tolist()
     named = next((i for i in full if _names_a_column(head[i], data)), None)
     first = full[0] if named is None else named
-    has_header = named is not None or _values(head[first]) <= _values(head[-1]) / 2
+    has_header = named is not None or _count_values(head[first]) <= _count_values(head[-1]) / 2
     header, start = head[first] if has_header else [""] * grid.num_columns, int(top[first])
 
     skipped = f"skipped what is above line {lines[start]}."
@@ -280,7 +295,7 @@ def _below_header(
 
 
 def _rows_like(grid: pa.Table, among: NDArray[np.bool_], cells: Mapping[int, str]) -> NDArray[np.bool_]:
-    """Which rows have these cells in these columns."""
+    """Return which rows `among` the given ones have these `cells`, which are keyed by column number."""
     alike = among.copy()
     for column, cell in cells.items():
         if alike.any():

@@ -1,13 +1,17 @@
-"""Missing cells of a feature table."""
+"""Filling in the missing cells of a feature table."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 
 def fill_missing(rows: NDArray[np.floating]) -> tuple[NDArray, NDArray]:
-    """The rows with each NaN replaced by its column's mean, and those means [1, features].
+    """Replace each NaN by the mean of its column. A column without any value gets 0.
 
-    Give it training subjects' rows only. A column without any value gets 0.
+    Args:
+        rows: [rows, features], of training subjects only, so that nothing leaks from held-out ones.
+
+    Returns:
+        The filled rows, and the means [1, features].
     """
     means = rows.mean(0, np.float64, keepdims=True)
     if not np.isnan(means).any():

@@ -1,4 +1,4 @@
-"""A Kaldi data directory to a `Sheet`."""
+"""Reading a Kaldi data directory into a `Sheet`."""
 
 from collections import Counter
 from pathlib import Path
@@ -13,11 +13,20 @@ _SIDES = {"A": "0", "B": "1", "1": "0", "2": "1"}  # of a telephone call, as cha
 
 
 def list_kaldi(folder: Path, data: DataSettings, labelled: bool) -> Sheet:
-    """Utterances, with a column for each `spk2NAME` and `utt2NAME` file, and for `text`."""
+    """List the utterances of a Kaldi data directory.
+
+    Args:
+        folder: The directory, which holds at least `wav.scp` and `utt2spk`.
+        data: The `data.*` settings.
+        labelled: Whether the data is for training, which needs true speaker IDs in `utt2spk`.
+
+    Returns:
+        A row for each utterance, with a column for each `spk2NAME` and `utt2NAME` file, and for `text`.
+    """
     problems: list[str] = []
 
     def pairs(name: str) -> dict[str, tuple[str, str]]:
-        """First word -> the rest of its line, and where that is."""
+        """Map the first word of each line in the file `name` to the rest of the line, and where it is."""
         found: dict[str, tuple[str, str]] = {}
         for number, line in enumerate(read_text(folder / name, data).split("\n"), 1):
             first, rest = [*line.strip().split(maxsplit=1), "", ""][:2]
@@ -37,11 +46,12 @@ def list_kaldi(folder: Path, data: DataSettings, labelled: bool) -> Sheet:
     own = [origin for utterance, (speaker, origin) in speakers.items() if utterance in speaker]
     if labelled and 2 * len(own) > len(speakers) and not (data.one_recording_each or data.subject_pattern):
         problems.append(
-            f"{own[0]}: utterances are their own speakers, as Kaldi has it where speakers are unknown, so "
+            f"{own[0]}: utterances are their own speakers, Kaldi's convention for unknown speakers, so "
             f"one person would be both trained and tested on. Name the people in utt2spk or, if each truly "
             f"has one recording, set data.one_recording_each=true"
         )
-    # Where wav.scp lists a file twice, this tells its sides apart. Elsewhere the side is cut out already.
+    # If wav.scp lists a file twice, reco2file_and_channel tells the two sides of the call apart. A file
+    # that is listed once holds only its own side already.
     listings = Counter(path for path, _ in audio.values())
     sides = pairs("reco2file_and_channel") if (folder / "reco2file_and_channel").is_file() else {}
     channels = {

@@ -14,13 +14,19 @@ _NEGATIVE = re.compile(
 
 
 def label_key(label: str) -> str:
-    """What is left of a label once case, spacing and a whole number's `.0` are set aside."""
+    """Return `label` without case, spacing or a whole number's `.0`, so that its spellings compare equal."""
     key = "".join(unicodedata.normalize("NFKC", label).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", key)
 
 
 def positive_class(subjects: Subjects, wanted: str) -> str:
-    """The class that `wanted` spells; without one, the last class that does not sound like a control."""
+    """Return the class that has the condition.
+
+    Args:
+        subjects: Their labels are the classes to choose from.
+        wanted: `data.positive`, in any spelling. If it is empty, the choice is the last class in sorted
+            order whose name does not suggest a control group.
+    """
     classes = {label_key(label): label for label in subjects.classes}
     if wanted:
         if label_key(wanted) not in classes:

@@ -1,4 +1,4 @@
-"""A list of audio files to a `Manifest`."""
+"""Reading a table that lists audio files into a `Manifest`."""
 
 import math
 import os
@@ -34,7 +34,17 @@ _UNCLEAR_TIME = (
 
 
 def read_manifest(sheet: Sheet, roots: Sequence[Path], data: DataSettings, labelled: bool) -> Manifest:
-    """A relative path is taken from the first root that has it."""
+    """Find the files, segments and subjects that a table lists. No audio is opened.
+
+    Args:
+        sheet: The table, with a row for each recording.
+        roots: The folders at which relative paths may start. The first that has the file is used.
+        data: The `data.*` settings.
+        labelled: Whether the subjects need classes.
+
+    Returns:
+        The manifest. Problems with single rows are carried in it, so that all can be reported at once.
+    """
     check_count(sheet.name, len(sheet))
     if unknown := [
         name for name in map(str.strip, data.ignore.split(",")) if name and not sheet.lookup(name)
@@ -103,13 +113,14 @@ def read_manifest(sheet: Sheet, roots: Sequence[Path], data: DataSettings, label
 
 
 def audio_column(sheet: Sheet) -> str | None:
-    """The column with a usual name for paths or, failing that, with audio files in it."""
+    """Return the column of `sheet` with a usual name for paths or, failing that, with audio files in it."""
     top = sheet.table.slice(0, 1).to_pylist()[0]
     with_audio = (name for name, cell in top.items() if str(cell).strip().lower().endswith(AUDIO_SUFFIXES))
     return sheet.find(PATH) or next(with_audio, None)
 
 
 def check_count(name: str, recordings: int) -> None:
+    """Refuse the corpus called `name` if its number of `recordings` is past the limit."""
     if recordings > MOST_RECORDINGS:
         raise InputError(
             f"{name} has more than {MOST_RECORDINGS:,} recordings, which is the limit: keep fewer"
@@ -117,6 +128,7 @@ def check_count(name: str, recordings: int) -> None:
 
 
 def locate(cell: str, roots: Sequence[Path]) -> Path | None:
+    """Return the file that a table's `cell` names, under the first of the `roots` that has it, or None."""
     # The os.path functions never raise, whatever the cell holds.
     written = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
     # macOS writes accents in file names decomposed.
@@ -125,14 +137,15 @@ def locate(cell: str, roots: Sequence[Path]) -> Path | None:
 
 
 def _segment_columns(sheet: Sheet, ignored: set[str]) -> tuple[str | None, str | None]:
-    """The columns of starts and of ends, so that no whole file is taken where a part was meant."""
+    """Return the columns of start and end times. Refuse unclear ones, or a whole file might be used."""
     names = [name for name in sheet.table.column_names if name not in ignored]
 
     def like(pattern: str) -> list[str]:
         return [name for name in names if re.fullmatch(pattern, re.sub(r"[\W_]+", " ", name.lower()).strip())]
 
     starts, ends, onsets, offsets = (like(_TIME.format(word)) for word in (_START, _END, "onset", "offset"))
-    if onsets and offsets and not (starts or ends):  # alone, they may be an illness's onset or a start
+    # Alone, "onset" may be that of an illness, and "offset" may mean a start.
+    if onsets and offsets and not (starts or ends):
         starts, ends = onsets, offsets
     unclear = starts[1:] + ends[1:]
     if not (starts and ends):
@@ -159,7 +172,7 @@ def _times(sheet: Sheet, column: str | None, default: float) -> NDArray[np.float
     if not column:
         return np.full(len(sheet), default)
     cells = sheet.text(column)
-    # audformat ends a whole file at NaT, and R at NA. A spreadsheet's error is a time that got lost.
+    # For "to the end of the file", audformat writes NaT and R writes NA. A spreadsheet's error is refused.
     blanks = ("", "nat", "na", "n/a", "nan", "null") if default == math.inf else ("",)
     seconds = np.where([cell.casefold() in blanks for cell in cells], default, sheet.seconds(column))
     sheet.report(
@@ -172,7 +185,10 @@ def _times(sheet: Sheet, column: str | None, default: float) -> NDArray[np.float
 
 
 def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: bool) -> list[Recording]:
-    """Let no stretch of audio count twice, or it could be both trained and tested on."""
+    """Merge a subject's overlapping segments and, with `refuse_shared`, report audio under two subjects.
+
+    Audio that counted twice could be both trained and tested on.
+    """
     by_file: dict[Path, list[Recording]] = {}
     for recording in recordings:
         by_file.setdefault(recording.path.resolve(), []).append(recording)
@@ -182,8 +198,8 @@ def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: b
         # Subject and channel -> position in `kept` of the segment that has not ended yet.
         running: dict[tuple[int, int | None], int] = {}
         for cut in sorted(cuts, key=lambda r: (r.start, _stop(r), r.subject, r.path)):
-            whose = cut.subject, cut.channel
-            running = {whose: i for whose, i in running.items() if _stop(kept[i]) > cut.start}
+            track = cut.subject, cut.channel
+            running = {track: i for track, i in running.items() if _stop(kept[i]) > cut.start}
             # Turns in a conversation may overlap a little.
             shared = [
                 kept[i] for (s, _), i in running.items() if s != cut.subject and _mostly_shared(kept[i], cut)
@@ -191,12 +207,12 @@ def _without_repeats(recordings: list[Recording], sheet: Sheet, refuse_shared: b
             if shared and refuse_shared:
                 where = shared[0].origin
                 sheet.problems.append(f"{cut.origin}: the same recording is under another subject at {where}")
-            elif whose in running:
-                own = kept[running[whose]]
-                kept[running[whose]] = replace(own, end=max(own, cut, key=_stop).end)
+            elif track in running:
+                own = kept[running[track]]
+                kept[running[track]] = replace(own, end=max(own, cut, key=_stop).end)
                 repeats.append(f"{cut.origin} with {own.origin}")
             else:
-                running[whose] = len(kept)
+                running[track] = len(kept)
                 kept.append(cut)
     if repeats:
         fact = "Duplicate or overlapping audio of a subject, kept once"
@@ -216,7 +232,7 @@ def _mostly_shared(earlier: Recording, later: Recording) -> bool:
 
 
 def _named(recordings: list[Recording]) -> list[Recording]:
-    """Name each by its path below the folder that holds all of its subject's files."""
+    """Name each recording by its path below the folder that holds all of its subject's files."""
     named = []
     for _, group in groupby(sorted(recordings, key=lambda r: r.subject), lambda r: r.subject):
         own = [(recording, os.path.normpath(recording.path)) for recording in group]

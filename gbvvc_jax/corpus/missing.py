@@ -1,4 +1,4 @@
-"""Numbers that stand for "not recorded", as SPSS's users write -9 or -99."""
+"""Missing-value codes: numbers that stand for "not recorded", such as the -9 or -99 of SPSS files."""
 
 import re
 
@@ -10,24 +10,31 @@ from gbvvc_jax.corpus.sheet import NONE, Sheet, codes_for
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.errors import InputError
 
-FAR = 6  # deviations of a model's training rows
+FAR = 6  # standard deviations from the mean of a model's training rows
 # Nines, eights or sevens, the numbers just below nines, and the lowest of 16 bits.
 _CODE = re.compile(r"-([1789]|32768)|-?9+[6-9](\.9+)?|-(88+|77+)|888+|777+")
 _CLASS_CODE = re.compile(r"[789]|77|88")
 
 
 def missing_codes(text: str) -> tuple[str, ...]:
-    """Those of `data.missing`."""
+    """Split the `text` of `data.missing` into its codes, each spelt as by `label_key`."""
     return tuple(filter(None, map(label_key, text.split(","))))
 
 
 def _is_usual_code(value: float, is_label: bool = False) -> bool:
-    """Whether people write this number for "not recorded"."""
+    """Return whether people commonly write this number for "not recorded"."""
     return bool(_CODE.fullmatch(text := f"{value:.7g}") or (is_label and _CLASS_CODE.fullmatch(text)))
 
 
 def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_label: bool = False) -> None:
-    """Add a problem if an undeclared, usual code lies far outside the column's other values."""
+    """Add a problem to `sheet` if a common but undeclared code lies far outside a column's other values.
+
+    Args:
+        sheet: The table. Its `codes` are the declared ones.
+        column: The name of the column to check.
+        values: That column as numbers, if they have been read already.
+        is_label: Whether it holds classes, where small numbers such as 9 are common codes too.
+    """
     if NONE in codes_for(column, sheet.codes):
         return
     values = sheet.numbers(column) if values is None else values
@@ -49,7 +56,16 @@ def check_codes(sheet: Sheet, column: str, values: NDArray | None = None, is_lab
 
 
 def check_codes_against_training(table: Corpus, mean: NDArray, scale: NDArray, declared: str) -> None:
-    """A few new rows cannot show that a code lies far outside its column, but a model's scaler can."""
+    """Refuse a common but undeclared code that lies far outside a model's training values.
+
+    A few new rows cannot show that a value is extreme for its column, but the model's scaler can.
+
+    Args:
+        table: The new rows.
+        mean: Each feature's mean in training.
+        scale: Each feature's standard deviation in training.
+        declared: The text of `data.missing`.
+    """
     if not mean.any():  # the model does not standardize, so its scaler tells nothing
         return
     columns = zip(table.feature_names, table.features.T, mean.ravel(), scale.ravel(), strict=True)
@@ -64,7 +80,7 @@ def check_codes_against_training(table: Corpus, mean: NDArray, scale: NDArray, d
 
 
 def _declaration(column: str, code: float) -> str:
-    """For `data.missing`. Another column may hold a small number in earnest."""
+    """Write a code for `data.missing`. A small one names its column, since elsewhere it may be real."""
     return f"{column}:{code:.7g}" if -1 <= code < 100 else f"{code:.7g}"
 
 
@@ -72,6 +88,6 @@ def _is_far(code: float, others: NDArray) -> bool:
     low, high = others[0], others[-1]
     if code > 0 or code > high:
         return bool(max(code - high, low - code) > high - low)
-    if code == -1:  # it may be a step of a scale, so there must be no 0
+    if code == -1:  # -1 may be a point on a rating scale, so it counts only if there is no 0
         return bool(len(others) > 2 and low > 0 and low - code > others.std())
     return bool(low >= 0 or low - code > (high - low) / 2)

@@ -1,4 +1,4 @@
-"""What a column's name says that it holds."""
+"""Guessing from a column's name what it holds."""
 
 import re
 from enum import StrEnum
@@ -40,7 +40,7 @@ _SCALES = _any_word(
     r"ptsd stage staging scl whoqol eq_d nyha barthel bnt "
     r"(dysarthria|impairment|disability)_level ^motor$ ^total$"
 )
-_JUDGED = _any_word(r"\w*scores? rating grade questionnaire")
+_RATINGS = _any_word(r"\w*scores? rating grade questionnaire")
 _SPEECH = _any_word(
     r"jitter shimmer pitch mfcc hnr nhr cpps? formants? spectral energy loudness intensity phonation voicing "
     r"pauses? speaking articulation syllables? phones? phonemes? words? vowels? gop asr lm z(score)? pca? "
@@ -58,7 +58,7 @@ _BOOKKEEPING = _any_word(
     r"^(cv_)?(repeat|repetition|attempt|batch|fold|split|order|task|row)(_(no|nr|num|number|code|type))?$ "
     r"sampl(e|ing)_(rate|frequency) bit_(rate|depth) file_size channels$"
 )
-# They may differ between the classes without following from the condition.
+# Sites and equipment may differ between the classes without being an effect of the condition.
 _PLACES = _any_word(
     r"sites? ^cent(re|er)(_(id|code|no|nr|num|number|name))?$ (study|recording)_cent(re|er) hospital clinic "
     r"ward ^location$ (study|recording)_location city country cohort "
@@ -85,46 +85,55 @@ _WHOLE_NAMES = {
 
 
 def words(name: str) -> str:
-    """`totalUPDRS_3` is "total updrs"."""
+    """Split a column's `name` into lower-case words without digits: `totalUPDRS_3` gives "total updrs"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     return " ".join(re.findall(r"[^\W\d_]+", spaced.casefold()))
 
 
 def is_scale(name: str) -> bool:
-    said = words(name)
+    """Return whether `name` suggests a clinical scale or a rating, such as UPDRS or PHQ-9."""
+    spaced_name = words(name)
     whole = words(name.casefold())  # MoCA is one word
     return bool(
-        _SCALES.search(said) or _SCALES.search(whole) or (_JUDGED.search(said) and not _SPEECH.search(said))
+        _SCALES.search(spaced_name)
+        or _SCALES.search(whole)
+        or (_RATINGS.search(spaced_name) and not _SPEECH.search(spaced_name))
     )
 
 
 def is_speech(name: str) -> bool:
+    """Return whether `name` suggests a measure of speech, such as jitter or F0."""
     return bool(_SPEECH.search(words(name))) or "f0" in name.casefold()
 
 
 def is_place(name: str) -> bool:
-    """A site or a piece of equipment, whose values are names even where they are numbers."""
+    """Return whether `name` suggests a site or equipment, whose values are categories even if numeric."""
     return bool(_PLACES.search(words(name)))
 
 
 def is_cause(name: str) -> bool:
+    """Return whether `name` suggests a usual confound: a site, equipment, age, sex or a year."""
     return is_place(name) or bool(_TRAITS.search(words(name)) or re.search(r"\byear\b", words(name)))
 
 
 def is_subtype(name: str) -> bool:
+    """Return whether `name` suggests a detail of the diagnosis, such as the type of dysarthria."""
     return bool(_SUBTYPES.search(words(name)))
 
 
 def why_not_a_feature(name: str) -> NotAFeature | None:
-    said, joined = words(name), re.sub(r"[\s._]+", "", name.casefold())
+    """Return why a column with this `name` is not a feature, or None if it may be one."""
+    spaced_name, joined = words(name), re.sub(r"[\s._]+", "", name.casefold())
     joined = re.sub(r"^(unnamed|indexlevel):?\d+$", r"\1", joined)
     if why := next((why for why, names in _WHOLE_NAMES.items() if re.fullmatch(names, joined)), None):
         return why
     if is_scale(name):
         return NotAFeature.SCALE
-    if not is_speech(name) and (_TRAITS.search(said) or _PERSONAL.search(said) or is_place(name)):
+    if not is_speech(name) and (
+        _TRAITS.search(spaced_name) or _PERSONAL.search(spaced_name) or is_place(name)
+    ):
         return NotAFeature.COVARIATE
-    if not is_speech(name) and _VISITS.search(said) and not re.fullmatch(r"t\W?\d+", joined):
+    if not is_speech(name) and _VISITS.search(spaced_name) and not re.fullmatch(r"t\W?\d+", joined):
         return NotAFeature.VISIT
     is_tick_box = re.search(r"___\w+$", name)  # as REDCap names them
-    return NotAFeature.BOOKKEEPING if is_tick_box or _BOOKKEEPING.search(said) else None
+    return NotAFeature.BOOKKEEPING if is_tick_box or _BOOKKEEPING.search(spaced_name) else None

@@ -1,4 +1,4 @@
-"""Whose row each is: subjects, their labels and their covariates."""
+"""Finding the subject of each row of a table, and each subject's label and covariates."""
 
 import re
 import unicodedata
@@ -30,20 +30,29 @@ _VARIES = (
     "The outcome varies within a person, and a study needs one class for each: correct the label, or keep "
     "each person's rows of one class"
 )
-FEW_VARYING = 0.2  # share of the subjects: a visit that differs must not hide a confound
+FEW_VARYING = 0.2  # share of subjects in whom a covariate may vary: one odd visit must not hide a confound
 _NUMBERED_ANEW = ". Only if each class's folder numbers its own people anew, set data.ids_per_class=true"
 
 
 class People(NamedTuple):
+    """The subjects of a table, and which of them each row belongs to."""
+
     subjects: Subjects  # with the second table's covariates
     subject: NDArray[np.int32]  # [rows], position in `subjects.ids`; -1 if the row is left out or refused
     subject_column: str
     label_column: str | None
     class_problems: tuple[str, ...] = ()  # why these classes cannot be trained on
-    owner: NDArray[np.int32] | None = None  # `subject`, but also of rows left out for having no features
+    owner: NDArray[np.int32] | None = None  # like `subject`, but set for rows without features too
 
     def with_covariates(self, sheet: Sheet, columns: Iterable[str], ignored: Container[str]) -> Subjects:
-        """The subjects, with those of the columns that hold one value for each."""
+        """Return the subjects with the covariates that the main table gives them.
+
+        Args:
+            sheet: The main table. Notes and problems are added to it.
+            columns: The candidates. Those with one value per subject, or nearly so, and the usual
+                confounds become covariates.
+            ignored: Columns that are not checked for missing-value codes.
+        """
         ids = np.array([*self.subjects.ids, ""], object)[self.subject if self.owner is None else self.owner]
         others = [name for name in columns if name not in (self.subject_column, self.label_column)]
         if self.label_column and "___" in self.label_column:  # REDCap's other boxes of the same question
@@ -56,12 +65,21 @@ class People(NamedTuple):
 
 
 def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
-    """Find each row's subject. Problems and notes are added to the sheet's."""
+    """Find each row's subject, and each subject's class.
+
+    Args:
+        sheet: The main table. Notes and problems are added to it.
+        data: The `data.*` settings. `data.subjects` may name a second table, with a row per subject.
+        labelled: Whether to read classes and the second table. If not, every label is empty.
+
+    Returns:
+        The subjects, and the one that each row belongs to.
+    """
     column, sheet.codes = _subject_column(sheet, data), missing_codes(data.missing)
     ids = _ids(sheet, column, data.subject_pattern)
     if not labelled:
         if data.ids_per_class and (label := label_column(sheet, data)):
-            ids = _told_apart(sheet, ids, label)
+            ids = _prefixed_with_class(sheet, ids, label)
         known, subject = _numbered_ids(ids)
         return People(Subjects(known, ("",) * len(known)), subject, column, None)
     count = len(set(ids) - {""})
@@ -80,7 +98,7 @@ def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
     )
     own_label = sheet.lookup(label)
     if data.ids_per_class and own_label:
-        ids = _told_apart(sheet, ids, own_label)
+        ids = _prefixed_with_class(sheet, ids, own_label)
     columns = f"Subjects are from {column!r}, classes from {label!r}"
     sheet.notes.append(Note(f"{columns} of {holder.name}.", f"{columns}."))
 
@@ -102,11 +120,12 @@ def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
 
 
 def label_column(sheet: Sheet, data: DataSettings) -> str | None:
+    """Return the column of `sheet` that `data.label` names, or else one with a usual name, or None."""
     return sheet.lookup(data.label) if data.label else sheet.find(LABEL, flag="data.label")
 
 
 def second_table_labels(data: DataSettings) -> bool:
-    """Whether classes come from `data.subjects`, so that folders and IDs need not tell them."""
+    """Return whether classes come from `data.subjects`, so that folders and IDs need not give them."""
     second = _second_table(data)
     return bool(second and _second_label(second, data))
 
@@ -133,7 +152,10 @@ def _subject_column(sheet: Sheet, data: DataSettings) -> str:
 
 
 def _take_ids(pattern: str, cells: Texts) -> list[str]:
-    """The pattern's group in the last parts of paths or, if it has a slash or fits none, in whole cells."""
+    """Extract the first group of `pattern` from each cell.
+
+    Only the last part of a path is searched, unless the pattern has a slash or matches no last part.
+    """
     whole = [cell.replace("\\", "/") for cell in cells]
     found = [re.search(pattern, cell.rpartition("/")[2]) for cell in whole]
     if "/" in pattern or not any(found):
@@ -142,7 +164,7 @@ def _take_ids(pattern: str, cells: Texts) -> list[str]:
 
 
 def _ids(sheet: Sheet, column: str, pattern: str = "") -> Texts:
-    """Each row's ID, or an empty one where a problem is reported."""
+    """Return each row's subject ID. It is empty where a problem is reported."""
     cells, number = numbered(sheet.text(column))
     taken = _take_ids(pattern, cells) if pattern else cells
     ids = np.array(["" if re.search(r"[\0-\x1f]", i) else i for i in taken], object)[number]
@@ -164,7 +186,7 @@ def _numbered_ids(ids: Texts) -> tuple[tuple[str, ...], NDArray[np.int32]]:
 
 
 def split_notes(classes: Mapping[str, int]) -> list[Note]:
-    """What `data.ids_per_class` did, from the number of classes that each ID is in."""
+    """Return a note on the IDs that `data.ids_per_class` split. `classes` counts the classes of each ID."""
     if not (shared := sorted(i for i, count in classes.items() if count > 1)):
         return []
     fact = (
@@ -174,7 +196,7 @@ def split_notes(classes: Mapping[str, int]) -> list[Note]:
     return [Note.of(fact, listed(shared, 10), Topic.SPLIT_IDS)]
 
 
-def _told_apart(sheet: Sheet, ids: Texts, column: str) -> Texts:
+def _prefixed_with_class(sheet: Sheet, ids: Texts, column: str) -> Texts:
     """Put the class before each ID that is in several."""
     labels = sheet.recorded(column)
     pairs = set(zip(ids, labels, strict=True))
@@ -185,7 +207,7 @@ def _told_apart(sheet: Sheet, ids: Texts, column: str) -> Texts:
 
 
 def _joined(second: Sheet, sheet: Sheet, ids: Texts, data: DataSettings) -> tuple[Sheet, Texts]:
-    """The second table and its rows' IDs, which are blank for those who are not in the first."""
+    """Return the second table and its rows' IDs, which are empty for subjects whom the first lacks."""
     theirs = _ids(second, second.subject_column)
     ours, first = _first_rows(ids), _first_rows(theirs)
     spelt = {label_key(i).lstrip("0"): i for i in first}
@@ -214,7 +236,10 @@ def _first_rows(cells: Iterable) -> dict:
 
 
 def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, main: Sheet) -> dict[str, str]:
-    """The class of every subject who has exactly one, in its most common spelling. One row may give it."""
+    """Return the class of every subject who has exactly one, in its most common spelling.
+
+    It is enough that one of a subject's rows gives the class.
+    """
     places: dict[str, dict[str, str]] = {}  # subject -> spelling -> where it is first given
     empty: dict[str, str] = {}
     coded = set()
@@ -249,8 +274,8 @@ def _labels(sources: Iterable[tuple[Sheet, Texts]], label: str, main: Sheet) -> 
     return labels
 
 
-def _identity(subject: str) -> tuple[str, ...]:
-    """What is left of an ID without case, accents, separators, leading zeros and the marks of a copy."""
+def _normalized_id(subject: str) -> tuple[str, ...]:
+    """Return an ID without case, accents, separators, leading zeros and the affixes of an augmented copy."""
     plain = "".join(
         c for c in unicodedata.normalize("NFKD", subject.casefold()) if not "\u0300" <= c <= "\u036f"
     )
@@ -264,9 +289,18 @@ def _identity(subject: str) -> tuple[str, ...]:
 
 
 def lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -> list[str]:
-    """One person under two spellings would be tested on a model that trained on that very person."""
+    """Find IDs that are probably one person, who would then be both trained and tested on.
+
+    Args:
+        sheet: The table, to say where each ID occurs.
+        ids: The distinct subject IDs.
+        subject: Each row's position in `ids`, [rows].
+
+    Returns:
+        A message for each pair of IDs that differ only in spelling, or as augmented copies do.
+    """
     first: dict[tuple[str, ...], int] = {}
-    pairs = [(first.setdefault(_identity(i), n), n) for n, i in enumerate(ids)]
+    pairs = [(first.setdefault(_normalized_id(i), n), n) for n, i in enumerate(ids)]
 
     def how(pair: tuple[int, int]) -> str:
         if any(_ALTERED.search(ids[n].casefold()) for n in pair):
@@ -284,8 +318,11 @@ def lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -
     ]
 
 
-def _summed_up(sheet: Sheet, column: str, ids: Texts, known: tuple[str, ...]) -> tuple[str, ...]:
-    """An age or a site may change between visits and still confound: a subject's mean, or all its names."""
+def _one_value_per_subject(sheet: Sheet, column: str, ids: Texts, known: tuple[str, ...]) -> tuple[str, ...]:
+    """Reduce a column to one value per subject: the mean of its numbers, or all of its categories.
+
+    An age or a site may change between visits and still be a confound.
+    """
     numbers, own = sheet.numbers(column), {subject: set[Any]() for subject in known}
     is_number = not is_place(column) and np.isfinite(numbers).any()
     for subject, value in set(
@@ -302,7 +339,7 @@ def _summed_up(sheet: Sheet, column: str, ids: Texts, known: tuple[str, ...]) ->
 def _covariates(
     sheet: Sheet, ids: Texts, known: tuple[str, ...], columns: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
-    """The columns that hold one value per subject, each value in one spelling, and the usual confounds."""
+    """Return the columns that hold one value per subject, each in one spelling, and the usual confounds."""
     covariates, people, unused = {}, set(known), []
     for column in columns:
         pairs = set(zip(ids, sheet.recorded(column), strict=True))
@@ -314,7 +351,7 @@ def _covariates(
             spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
             covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
         elif values and (is_cause(column) or len(varying) <= FEW_VARYING * len(values)):
-            covariates[column] = _summed_up(sheet, column, ids, known)
+            covariates[column] = _one_value_per_subject(sheet, column, ids, known)
         else:
             unused.append(column)
     if unused:

@@ -1,4 +1,4 @@
-"""Whatever `data.path` names, to a `Manifest` of audio or a `Corpus` of features."""
+"""Reading whatever `data.path` names into a `Manifest` of audio or a `Corpus` of features."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,9 +33,17 @@ def read_source(
     feature_names: Sequence[str] | None = None,
     classes: Sequence[str] = (),
 ) -> Manifest | Corpus:
-    """Read `config.data`. A table's problems are refused here; a manifest carries its own.
+    """Read `data.path`: a table, a folder of audio, a Kaldi directory, WEMAC's features or one audio file.
 
-    Without `labelled`, classes are neither read nor checked. `feature_names` and `classes` are a model's.
+    Args:
+        data: The `data.*` settings.
+        labelled: Whether the subjects need classes. If not, classes are neither read nor checked.
+        feature_names: The columns that a trained model takes.
+        classes: That model's classes, which folders may be named after.
+
+    Returns:
+        A `Manifest` for audio, which carries its problems to be reported later, or a `Corpus` for a table of
+        features, whose problems are raised here.
     """
     path = Path(data.path).expanduser()
     if not path.exists():
@@ -67,7 +75,17 @@ def read_frame(
     labelled: bool = True,
     feature_names: Sequence[str] | None = None,
 ) -> Manifest | Corpus:
-    """Read a DataFrame exactly as a file in the working directory."""
+    """Read a DataFrame exactly as if it were a file in the working directory.
+
+    Args:
+        frame: A manifest or a feature table.
+        data: The `data.*` settings.
+        labelled: Whether the subjects need classes.
+        feature_names: The columns that a trained model takes.
+
+    Returns:
+        What `read_source` would return for that file.
+    """
     return _read_either(sheet_from_frame(frame, data), Path.cwd(), data, labelled, feature_names)
 
 
@@ -98,7 +116,7 @@ def values_as_given(frame: "pd.DataFrame", data: DataSettings) -> dict[str, dict
 
 
 def _roots(data: DataSettings, *usual: Path) -> list[Path]:
-    """Where relative paths start."""
+    """Return the folders at which relative paths start: `data.root`, or else the `usual` ones."""
     if not data.root:
         return [*usual]
     if not (root := Path(data.root).expanduser()).is_dir():

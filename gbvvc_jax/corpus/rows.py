@@ -1,4 +1,4 @@
-"""A table's rows in an order that its lines do not affect, with copies found."""
+"""Sorting a table's rows so that the order of its lines does not matter, and finding duplicates."""
 
 from collections.abc import Sequence
 
@@ -14,16 +14,26 @@ Rows = NDArray[np.intp]
 
 def distinct_rows(
     sheet: Sheet,
-    features: NDArray[np.float32],  # [rows, features]
+    features: NDArray[np.float32],
     names: Sequence[str],
     subject: NDArray[np.int32],
-    recording: NDArray[np.int32] | None,  # None if each row is its own
+    recording: NDArray[np.int32] | None,
     moment: NDArray[np.float64],
     for_training: bool,
 ) -> tuple[Rows, Rows]:
-    """The rows to keep, by subject, recording, time and values, and their recordings' numbers.
+    """Sort the rows by subject, recording, time and values, and drop duplicates for training.
 
-    Unless they are for training, all are kept. Notes and problems go to the sheet.
+    Args:
+        sheet: The table. Notes and problems are added to it.
+        features: Its values, [rows, features].
+        names: The name of each feature.
+        subject: Each row's subject, [rows]. Rows with -1 are left out.
+        recording: Each row's recording, [rows], or None if each row is a recording of its own.
+        moment: What orders the rows within a recording, [rows].
+        for_training: Whether to drop a subject's duplicates, and report rows that two subjects share.
+
+    Returns:
+        The positions of the rows to keep, in order, and the number of each one's recording.
     """
     digest = _digests(features)
     take = np.zeros_like(subject) if recording is None else recording
@@ -64,21 +74,21 @@ def distinct_rows(
 def _report_shared(
     sheet: Sheet, features: NDArray, digest: NDArray, subject: NDArray, rows: Rows, group: Rows
 ) -> None:
-    """Recordings most of whose rows are another subject's too."""
+    """Report the recordings most of whose rows also occur under another subject."""
     first, last = rows[_first_alike(digest[rows])], rows[::-1][_first_alike(digest[rows[::-1]])][::-1]
     shared = subject[first] != subject[last]
     if not shared.any():
         return
-    # Rows of a few coarse values meet by chance.
+    # Rows of a few coarse values can be equal by chance.
     pairs = len(rows) * (len(rows) - 1.0)
     counts = (np.unique(column[rows], return_counts=True)[1] for column in features.T)
     chance = np.prod([np.dot(count, count - 1.0) / pairs for count in counts])
     matches = np.bincount(group, shared)
     copied = (2 * matches > np.bincount(group)) & (pairs * chance**matches < 0.1)
-    suspects = np.flatnonzero(shared & copied[group])
-    suspects = suspects[np.unique(group[suspects], return_index=True)[1]]  # one row of each recording
+    copies = np.flatnonzero(shared & copied[group])
+    copies = copies[np.unique(group[copies], return_index=True)[1]]  # one row of each recording
     is_first = subject[first] == subject[rows]
-    later, earlier = np.where(is_first, last, rows)[suspects], first[suspects]
+    later, earlier = np.where(is_first, last, rows)[copies], first[copies]
     source = dict(zip(later.tolist(), earlier.tolist(), strict=True))
     sheet.report(
         np.isin(np.arange(len(subject)), later),
@@ -87,7 +97,7 @@ def _report_shared(
 
 
 def _changes(rows: Rows, *columns: NDArray) -> NDArray[np.bool_]:
-    """Which rows differ from the one before."""
+    """Return which `rows` differ from the one before, in any of the `columns`."""
     return np.append(True, np.any([column[rows[1:]] != column[rows[:-1]] for column in columns], axis=0))
 
 
@@ -104,7 +114,6 @@ def _mix(bits: NDArray) -> NDArray:
 def _digests(features: NDArray[np.float32]) -> NDArray[np.uint64]:
     digest = np.ones(len(features), np.uint64)
     for column in features.T:
-        digest = _mix(
-            digest + np.nan_to_num(column + 0, nan=np.inf).view(np.uint32)
-        )  # adding 0 turns -0 into 0
+        # Adding 0 turns -0 into 0.
+        digest = _mix(digest + np.nan_to_num(column + 0, nan=np.inf).view(np.uint32))
     return digest

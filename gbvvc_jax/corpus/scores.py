@@ -1,4 +1,4 @@
-"""Files of verification scores: a table with `score` and `mated`, or Kaldi's trials and scores."""
+"""Reading speaker verification scores: a table with `score` and `mated`, or Kaldi's trials and scores."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,14 +25,21 @@ NO = ("0", "false", "no", "nontarget", "non-target", "nonmated", "non-mated", "i
 
 
 class Trials(NamedTuple):
+    """Speaker verification trials, each of which compares two recordings. Each array is [trials]."""
+
     scores: NDArray[np.float64]
-    mated: NDArray[np.bool_]
+    mated: NDArray[np.bool_]  # whether both are of the same speaker: a target trial
     enrolment: Texts | None = None  # IDs, if the files have them
     test: Texts | None = None
 
 
 def read_trials(paths: Sequence[Path], data: DataSettings) -> Trials:
-    """One table, Kaldi's two files in either order, or a folder that holds `trials` and `scores`."""
+    """Read verification trials and their scores.
+
+    Args:
+        paths: One table, Kaldi's two files in either order, or a folder that holds `trials` and `scores`.
+        data: The `data.*` settings, for the encoding, the decimal mark and a workbook's sheet.
+    """
     if len(paths) == 1 and paths[0].is_dir():
         paths = [paths[0] / "trials", paths[0] / "scores"]
     if len(paths) == 2:
@@ -55,7 +62,7 @@ def _scores(sheet: Sheet, column: str) -> NDArray[np.float64]:
     scores = sheet.numbers(column)
     sheet.report(
         ~np.isfinite(scores),
-        lambda row: f"the score {sheet.table[column][row].as_py()!r} is no finite number",
+        lambda row: f"the score {sheet.table[column][row].as_py()!r} is not a finite number",
     )
     return scores
 
@@ -70,7 +77,7 @@ def _mated(sheet: Sheet, column: str) -> NDArray[np.bool_]:
 
 
 def _kaldi_sheet(path: Path, data: DataSettings) -> Sheet:
-    """Lines of three words: enrolment, test, and a value."""
+    """Read a file whose lines have three words: enrolment, test, and a value."""
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is past the limit of {MOST_BYTES // 10**6:,} MB: keep fewer trials")
     text = pc.utf8_trim_whitespace(pa.array(read_text(path, data).split("\n"), pa.string()))
@@ -91,7 +98,7 @@ def _kaldi_sheet(path: Path, data: DataSettings) -> Sheet:
 
 
 def _join_kaldi(one: Sheet, other: Sheet) -> Trials:
-    """Scores of pairs that are no trials are left out, as Kaldi leaves them."""
+    """Match trials with their scores. As in Kaldi, a score whose pair is not a trial is left out."""
     is_key = [sheet.matches("value", "target$").any() for sheet in (one, other)]
     if sum(is_key) != 1:
         raise InputError(

@@ -25,12 +25,12 @@ def sessions(subject: Numbers, file: Numbers, part: Numbers) -> Numbers:
     return np.where(has_several[subject], part[first][place], part)
 
 
-def row_files(corpus: Corpus) -> Numbers:  # [rows]
-    """Number each row's file. In a table, each recording counts as one."""
+def row_files(corpus: Corpus) -> Numbers:
+    """Number the file of each row of `corpus`, [rows]. In a table, each recording counts as one file."""
     files = corpus.recording_facts.get("file", range(len(corpus.recording_names)))
     return np.array(files, int)[corpus.recording]
 
 
-def row_sessions(corpus: Corpus) -> Numbers:  # [rows]
-    """Number each row's session."""
+def row_sessions(corpus: Corpus) -> Numbers:
+    """Number the session of each row of `corpus`, [rows]."""
     return sessions(corpus.subject, row_files(corpus), corpus.recording)

@@ -1,4 +1,4 @@
-"""Named columns whose rows know where they came from, read as text, numbers or times."""
+"""A table whose columns can be read as text, numbers or times, and whose rows know where they came from."""
 
 import re
 import unicodedata
@@ -27,9 +27,9 @@ PATH = ({"path"}, {"file", "filepath", "audiopath", "wavpath"}, {"filename", "au
 RECORDING = ({"recording", "recordingid"}, *PATH)
 TIME = ({"second"}, {"timestamp"}, {"start"}, {"time", "frametime", "seconds"})
 
-MOST_ALIKE = 50
+MOST_ROWS_REPORTED = 50  # rows that are listed for one kind of problem
 NONE = "none"  # in `data.missing`: numbers that look like codes are real values
-# As R, pandas, SPSS and Praat write it, and a spreadsheet's errors in any language.
+# A missing value as R, pandas, SPSS and Praat write it, and a spreadsheet's errors in any language.
 _MISSING = re.compile(
     r"|n/?a|<na>|na[nt]|null|\?|\.|--undefined--|unknown|missing|n\.[ad]\.|#n/?[adv]|#[^\s\d#]\S*[!?]",
     re.IGNORECASE,
@@ -50,12 +50,13 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 @lru_cache(maxsize=4096)  # a folder of tables repeats its names
 def key(name: str) -> str:
-    """What is left of a column's name once case, spacing, dots and underscores are set aside."""
+    """Return a column's `name` without case, spacing, dots and underscores, so that its spellings match."""
     spaced = re.sub(r"[\s._]+", " ", clean(name)).casefold()
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced)  # f1_11 is not f11_1
 
 
 def clean(cell: str) -> str:
+    """Return a `cell` in normalized Unicode, without padding, enclosing single quotes or formula escape."""
     text = unicodedata.normalize("NFC", cell).strip("\0\ufeff\u200b").strip()
     if len(text) > 1 and text[0] == text[-1] == "'" and "'" not in text[1:-1]:  # as openSMILE quotes names
         return text[1:-1]
@@ -63,13 +64,13 @@ def clean(cell: str) -> str:
 
 
 def codes_for(column: str, codes: Iterable[str]) -> set[str]:
-    """Those of `data.missing` that hold for every column, such as `-99`, or for this one: `group:9`."""
+    """Return the `codes` of `data.missing` that hold for `column`: general (`-99`) or its own (`group:9`)."""
     pairs = (code.rpartition(":") for code in codes)
     return {label_key(code) for name, _, code in pairs if not name or key(name) == key(column)}
 
 
 def numbered(texts: Texts) -> tuple[Texts, NDArray[np.int32]]:
-    """The sorted distinct texts, and each text's position among them."""
+    """Return the distinct `texts`, sorted, and each text's position among them."""
     distinct = sorted(set(texts))
     position = {text: number for number, text in enumerate(distinct)}
     return np.array(distinct, object), np.fromiter(map(position.__getitem__, texts), np.int32, len(texts))
@@ -77,20 +78,28 @@ def numbered(texts: Texts) -> tuple[Texts, NDArray[np.int32]]:
 
 @dataclass
 class Sheet:
-    name: str
+    """A table from any source, with the notes and problems that are collected while it is read."""
+
+    name: str  # for messages
     table: pa.Table  # columns of text, or of numbers where the file had types
     where: Callable[[int], str]  # row -> "manifest.csv line 7"
-    decimal: str = "auto"
+    decimal: str = "auto"  # `data.decimal`
     notes: list[Note] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     subject_column: str = ""  # set where a folder's layout has settled it
-    lines: NDArray[np.int_] | None = None  # [rows], if the table is one file of lines
-    classes_are_folders: bool = False
-    codes: tuple[str, ...] = ()  # of `data.missing`
+    lines: NDArray[np.int_] | None = None  # [rows], line numbers, if the table is one file of lines
+    classes_are_folders: bool = False  # the labels are folders' names
+    codes: tuple[str, ...] = ()  # the missing-value codes in `data.missing`
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Sequence[str]], origins: Sequence[str]) -> "Sheet":
-        """Columns that we have put together, `subject` among them."""
+        """Build a sheet from columns of text, as for a folder of audio.
+
+        Args:
+            name: What messages call it.
+            columns: The cells by column name. One column must be `subject`.
+            origins: Where each row came from, for messages.
+        """
         table = pa.table({column: pa.array(cells, pa.string()) for column, cells in columns.items()})
         return cls(name, table, origins.__getitem__, subject_column="subject")
 
@@ -99,22 +108,32 @@ class Sheet:
 
     @cached_property
     def columns(self) -> dict[str, str]:
-        """Names by their `key`."""
+        """The names of the columns, by their `key`."""
         return {key(name): name for name in self.table.column_names}
 
     def places(self, rows: NDArray[np.intp]) -> tuple[str, ...]:
-        """Where the user finds each row: "line 17"."""
+        """Return where the user finds each of the `rows`, such as "line 17"."""
         word, numbers = ("row", rows + 1) if self.lines is None else ("line", self.lines[rows])
         return tuple(f"{word} {number}" for number in numbers.tolist())
 
     def lookup(self, wanted: str) -> str | None:
-        """The column of this name, or else of this number."""
+        """Return the column whose name, or else whose number counted from 1, is `wanted`, or None."""
         if wanted.strip().isdecimal() and key(wanted) not in self.columns:
             return dict(enumerate(self.table.column_names, 1)).get(int(wanted))
         return self.columns.get(key(wanted))
 
     def find(self, usual: Iterable[set[str]], wanted: str = "", flag: str = "") -> str | None:
-        """The column that a flag names or, without one, the one that has a usual name."""
+        """Find the column that the user named or, if none was named, the one that has a usual name.
+
+        Args:
+            usual: Groups of names, as `key` spells them. The first group that matches decides, and two
+                matches within it are refused.
+            wanted: The name or number that the user gave. It is refused if there is no such column.
+            flag: The setting that gives `wanted`, for messages.
+
+        Returns:
+            The column's name, or None.
+        """
         if wanted:
             return self.lookup(wanted) or self.lacks(f"column {wanted!r}", flag)
         for group in usual:
@@ -127,44 +146,48 @@ class Sheet:
         return None
 
     def find_all(self, wanted: str, flag: str) -> set[str]:
-        """The columns of a comma-separated list."""
+        """Return the columns in the comma-separated list `wanted`, the value of the setting `flag`."""
         names = [name.strip() for name in wanted.split(",") if name.strip()]
         return {self.lookup(name) or self.lacks(f"column {name!r}", flag) for name in names}
 
     def lacks(self, what: str, flag: str, error: type[InputError] = InputError) -> Any:
+        """Raise `error`, saying that the table has no `what` and that the setting `flag` can name one."""
         raise error(
             f"{self.name} has no {what}: set {flag} to a name, or to a number counted from 1. "
             f"Its columns are {listed(self.table.column_names, 12)}"
         )
 
     def report(self, wrong: NDArray[np.bool_], why: Callable[[int], str]) -> None:
-        """Add a problem for each wrong row, or for the first few and a count."""
+        """Add a problem, worded by `why(row)`, for each `wrong` row, or for the first few and a count."""
         rows = np.flatnonzero(wrong).tolist()
-        self.problems += [f"{self.where(row)}: {why(row)}" for row in rows[:MOST_ALIKE]]
-        if len(rows) > MOST_ALIKE:
-            self.problems[-1] += f" (and {len(rows) - MOST_ALIKE:,} more such lines)"
+        self.problems += [f"{self.where(row)}: {why(row)}" for row in rows[:MOST_ROWS_REPORTED]]
+        if len(rows) > MOST_ROWS_REPORTED:
+            self.problems[-1] += f" (and {len(rows) - MOST_ROWS_REPORTED:,} more such lines)"
 
     def text(self, column: str, tidy: Callable[[str], str] = clean) -> Texts:
+        """Return a `column` as text, [rows], with `tidy` applied to each cell."""
         coded = self.table[column].cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
         return np.array([tidy(cell) for cell in coded.dictionary.to_pylist()], object)[coded.indices]
 
     def kinds(self, column: str) -> NDArray[np.int32]:
-        """A number for each row, which rows with the same cell share."""
+        """Number the distinct cells of a `column`, and return each row's number."""
         return self.table[column].combine_chunks().dictionary_encode("encode").indices.to_numpy()
 
     def recorded(self, column: str) -> Texts:
-        """`text`, but empty where a cell says that nothing was recorded."""
+        """Return a `column` as text, but empty where a cell says that nothing was recorded."""
         return self.text(column, lambda cell: "" if self.is_missing(column, text := clean(cell)) else text)
 
     def is_missing(self, column: str, cell: str) -> bool:
+        """Return whether a `cell` of `column` is empty, a word such as NA, or a declared code."""
         return bool(_MISSING.fullmatch(cell)) or self.is_code(column, cell)
 
     def is_code(self, column: str, cell: str) -> bool:
+        """Return whether `cell` is a code that `data.missing` declares for `column`."""
         codes = codes_for(column, self.codes) - {NONE}
         return bool(codes) and label_key(cell.replace("\N{MINUS SIGN}", "-")) in codes
 
     def gaps(self, column: str, values: NDArray) -> NDArray[np.bool_]:
-        """Where a column of numbers says that nothing was recorded."""
+        """Return which NaNs among a `column`'s `values` mean "not recorded", as opposed to other text."""
         gaps = np.isnan(values)
         cells = self.table[column].filter(gaps).cast(pa.string()).fill_null("").to_pylist()
         is_gap = {
@@ -175,11 +198,12 @@ class Sheet:
         return gaps
 
     def matches(self, column: str, pattern: str) -> NDArray[np.bool_]:
+        """Return which cells of `column` contain the regular expression `pattern`, in any case."""
         cells = self.table[column].cast(pa.string()).fill_null("")
         return pc.match_substring_regex(cells, pattern, ignore_case=True).to_numpy()
 
     def numbers(self, column: str) -> NDArray[np.float64]:
-        """NaN stands for every cell that is not beyond doubt a number, or is a code for a missing one."""
+        """Return a `column` as numbers, with NaN for missing-value codes and all but unambiguous numbers."""
         values = self._parsed(column)
         codes = [float(code) for code in codes_for(column, self.codes) if re.fullmatch(_NUMBER, code)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
@@ -195,7 +219,7 @@ class Sheet:
             return cells.cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
             cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\N{MINUS SIGN}", "-")
-            # A lone 1,234 may be a slip of the decimal mark, so it takes the user's word to be thousands.
+            # A lone 1,234 may have the wrong decimal mark, so it is 1234 only if data.decimal is set.
             tail = r"(\.\d*)?" if self.decimal != "auto" else r"(\.\d*|,\d{3})"
             grouped = pc.match_substring_regex(cells, rf"^[-+]?[1-9]\d{{0,2}}(,\d{{3}})+{tail}$")
             cells = pc.if_else(grouped, pc.replace_substring(cells, ",", ""), cells)
@@ -205,7 +229,10 @@ class Sheet:
             )
 
     def seconds(self, column: str) -> NDArray[np.float64]:
-        """Numbers of seconds, `1:02.5`, or `0 days 00:01:02.5` as audformat has them."""
+        """Return a `column` of times in seconds, with NaN for other cells.
+
+        A time may be a number, `1:02.5`, or `0 days 00:01:02.5` as audformat writes it.
+        """
         seconds = self._parsed(column).copy()
         rows = np.flatnonzero(np.isnan(seconds))
         for row, cell in zip(rows, self.text(column)[rows] if len(rows) else (), strict=True):
@@ -216,7 +243,7 @@ class Sheet:
 
     @cached_property
     def decimal_mark(self) -> str:
-        """The mark that more cells have where it cannot be a thousands separator."""
+        """The decimal mark: as set, or else the commoner one where it cannot be a thousands separator."""
         if self.decimal != "auto":
             return {"point": ".", "comma": ","}[self.decimal]
         sample = self.table.slice(0, 200_000 // self.table.num_columns).columns

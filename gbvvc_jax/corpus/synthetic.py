@@ -28,11 +28,13 @@ VOWELS = np.array(
 )  # fmt: skip
 BANDWIDTHS = np.array([110, 130, 190, 260])
 RIPPLES = np.cos(np.pi * np.outer(np.arange(1, 11), np.sqrt(HERTZ / HERTZ[-1])))  # smooth spectral shapes
-# Distance between the classes at effect 1, in deviations between speakers, on each trait that it touches.
+# Distance between the classes at effect 1 on each affected trait, in standard deviations between speakers.
 SHIFT = 2.4
 
 
 class Voice(NamedTuple):
+    """The traits of one synthetic speaker."""
+
     f0: float  # Hz
     melody: float  # deviation of log F0 between syllables
     tract: float  # factor on the formants
@@ -43,9 +45,9 @@ class Voice(NamedTuple):
 
 
 def synthesize(cohort: CohortSettings, folder: Path) -> Manifest:
-    """Write the cohort's audio and `manifest.csv` into `folder`, unless they are there already."""
+    """Write the `cohort`'s audio and `manifest.csv` into `folder` if it lacks them, and list the audio."""
     ids = tuple(f"S{number + 1:0{len(str(cohort.subjects))}}" for number in range(cohort.subjects))
-    # Labels and ages have a stream of their own, so they tell nothing about a voice but the effect.
+    # Labels and ages have their own random stream, so only the planted effect links them to a voice.
     random = np.random.default_rng([cohort.seed, 0])
     is_case = random.permutation(cohort.subjects) % 2 == 1
     labels = tuple("case" if case else "control" for case in is_case)
@@ -95,7 +97,7 @@ def _claim(folder: Path, settings: dict[str, float]) -> None:
 
 
 def _voice(random: np.random.Generator, effect: float) -> Voice:
-    """The condition makes a voice breathier, duller, flatter and more halting."""
+    """Draw a speaker. The condition makes a voice breathier, duller, flatter and more halting."""
     f0, tract = random.normal(size=2)
     melody, tilt, breath, pauses = random.normal(size=4) + SHIFT * effect * np.array([-1, 1, 1, 1])
     return Voice(
@@ -143,5 +145,5 @@ def _speak(random: np.random.Generator, voice: Voice, mean_seconds: float) -> ND
 
 
 def _noise(random: np.random.Generator, samples: int) -> NDArray[np.float32]:
-    """White, with unit variance."""
+    """Return white noise with unit variance."""
     return (random.random(samples, np.float32) - 0.5) * np.float32(np.sqrt(12))

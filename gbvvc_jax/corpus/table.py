@@ -1,4 +1,4 @@
-"""A table of features to a `Corpus`."""
+"""Reading a table of features into a `Corpus`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -30,6 +30,18 @@ Columns = dict[str, NDArray[np.float32]]
 def read_table(
     sheet: Sheet, data: DataSettings, labelled: bool, feature_names: Sequence[str] | None = None
 ) -> Corpus:
+    """Read a table of features, and refuse it with all of its problems at once if it has any.
+
+    Args:
+        sheet: The table.
+        data: The `data.*` settings.
+        labelled: Whether the data is for training. Classes are then read, duplicates are dropped, and
+            columns that leak the label are refused.
+        feature_names: The columns that a trained model takes. Without them, the features are chosen here.
+
+    Returns:
+        The sorted rows. Missing cells are NaN.
+    """
     people = read_people(sheet, data, labelled)
     sheet.problems += people.class_problems
     recording = sheet.find(RECORDING, data.recording, "data.recording")
@@ -47,7 +59,7 @@ def read_table(
     refuse(size_problems(len(sheet), len(columns)))
     if feature_names is None:
         allowed = sheet.find_all(data.allow, "data.allow")
-        _leave_out_giveaways(sheet, people, recording, columns, others, allowed, labelled)
+        _leave_out_leaks(sheet, people, recording, columns, others, allowed, labelled)
     sheet.notes += [
         Note.of(f"Not a feature ({why}): {', '.join(name for name in others if others[name] is why)}")
         for why in dict.fromkeys(others.values())
@@ -72,9 +84,9 @@ def read_table(
     refuse(sheet.problems)
     features = np.ascontiguousarray(features[rows])
     if count := int(np.isnan(features).sum()):
-        gappy = [name for name, own in zip(names, np.isnan(features).sum(0), strict=True) if own]
+        incomplete = [name for name, own in zip(names, np.isnan(features).sum(0), strict=True) if own]
         fact = f"Filled {count:,} missing cells of {features.size:,} with the training subjects' means"
-        sheet.notes.append(Note.of(f"{fact}: {listed(gappy)}"))
+        sheet.notes.append(Note.of(f"{fact}: {listed(incomplete)}"))
 
     heads = np.flatnonzero(np.diff(number, prepend=-1))
     second = np.arange(len(rows)) - heads[number]
@@ -98,7 +110,10 @@ def read_table(
 def _without_empty_rows(
     sheet: Sheet, people: People, features: NDArray[np.float32], labelled: bool
 ) -> People:
-    """Such a row, as a form's first often is, may give a subject's class and covariates and no more."""
+    """Leave out the rows that have no feature at all.
+
+    Such a row, as the first of a form often is, may still give its subject's class and covariates.
+    """
     empty = np.isnan(np.fmax.reduce(features, axis=1)) & (people.subject >= 0)
     if not empty.any() or sheet.problems:
         return people
@@ -119,7 +134,7 @@ def _without_empty_rows(
 
 
 def _moments(sheet: Sheet, column: str | None, used: NDArray[np.bool_]) -> tuple[NDArray[np.float64], bool]:
-    """What orders a recording's rows (times or, for dates, their rank), and whether it is whole times."""
+    """Return what orders a recording's rows (times, or the ranks of dates), and if it is whole seconds."""
     if not column:
         return np.zeros(len(sheet)), False
     seconds = sheet.seconds(column)
@@ -139,7 +154,16 @@ def _named_features(sheet: Sheet, names: Sequence[str]) -> Columns:
 def choose_features(
     sheet: Sheet, data: DataSettings, taken: set[str | None]
 ) -> tuple[Columns, dict[str, NotAFeature]]:
-    """The features, and for each other column why it is none."""
+    """Decide from their names and values which columns are features.
+
+    Args:
+        sheet: The table. Problems with the features' cells are added to it.
+        data: The `data.*` settings, of which `ignore`, `allow` and `severity` apply.
+        taken: Columns that have another role, such as the subject's. They are in neither result.
+
+    Returns:
+        Each feature's values [rows] by its name, and for each other column why it is not a feature.
+    """
     ignored, allowed = sheet.find_all(data.ignore, "data.ignore"), sheet.find_all(data.allow, "data.allow")
     severity = sheet.lookup(data.severity) if data.severity else None
     columns: Columns = {}
@@ -171,7 +195,7 @@ def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> N
         if not len(values := values[~np.isnan(values)]):
             return None
     low, high = values.min(), values.max()
-    if any(low > 1e9 * unit and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):  # since 1970
+    if any(low > 1e9 * unit and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):  # Unix timestamps
         return NotAFeature.TIME
     room = len(values) * (2 if len(values) >= 30 else 1)  # rows may have been deleted since
     if high - low < room and np.all(values == values.round()) and len(np.unique(values)) == len(values):
@@ -180,7 +204,7 @@ def _unlike_a_feature(sheet: Sheet, name: str, values: NDArray[np.float64]) -> N
 
 
 def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None) -> NDArray[np.float32]:
-    """NaN where a cell is missing."""
+    """Return a column as float32, with NaN where a cell is missing. Report cells that are not numbers."""
     values = sheet.numbers(name) if values is None else values
     check_codes(sheet, name, values)
     with np.errstate(over="ignore"):
@@ -198,7 +222,7 @@ def _feature(sheet: Sheet, name: str, values: NDArray[np.float64] | None = None)
     return feature
 
 
-def _leave_out_giveaways(
+def _leave_out_leaks(
     sheet: Sheet,
     people: People,
     recording: str | None,
@@ -207,7 +231,7 @@ def _leave_out_giveaways(
     allowed: set[str],
     labelled: bool,
 ) -> None:
-    """Move facts about a subject or a visit from `columns` to `others`, and refuse what tells the class."""
+    """Move facts about a subject or a visit from `columns` to `others`, and report leaks of the label."""
 
     def refuse_each(found: Mapping[str, str]) -> None:
         sheet.problems += [
@@ -233,7 +257,7 @@ def _leave_out_giveaways(
         groups += [(unit, group)] * (len(distinct) < len(group))
     for unit, group in groups:
         for name in label_leaks.steady(columns, group):
-            # A whole recording has measures too, such as its rate of speech. A scale has whole numbers.
+            # A whole recording can have measures too, such as its speech rate. Scales are whole numbers.
             is_measure = unit is NotAFeature.PER_RECORDING and (
                 kinds.is_speech(name) or np.nansum(columns[name] % 1)
             )

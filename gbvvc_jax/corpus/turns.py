@@ -1,4 +1,4 @@
-"""Interviews, in which the interviewer's voice would be taken for the subject's."""
+"""Checks for interviews, in which the interviewer's voice would be taken for the subject's."""
 
 import csv
 import re
@@ -13,19 +13,25 @@ from gbvvc_jax.corpus.sheet import Sheet, key
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.support.text import listed
 
-_WHO = re.compile(r"(speaker|spk|talker)(id|label|name|role|type)?|role|who|tier|isinterviewer")
-_PERHAPS_WHO = re.compile(r"speaker|role|turn|talker|party|source")
+_SPEAKER_COLUMN = re.compile(r"(speaker|spk|talker)(id|label|name|role|type)?|role|who|tier|isinterviewer")
+_PERHAPS_SPEAKER_COLUMN = re.compile(r"speaker|role|turn|talker|party|source")
 _INTERVIEWER = r"^\s*(interviewer|examiner|investigator|inv|clinician|therapist)\s*$"
 _FIRST_BYTES = 2**16
 
 
 def check_turns(sheet: Sheet, people: People, ignored: Collection[str]) -> None:
-    """Add a problem if a column of speakers takes several values within one subject."""
+    """Add a problem to `sheet` if a column of speakers takes several values within one subject.
+
+    Args:
+        sheet: A manifest or a feature table.
+        people: The subject of each of its rows.
+        ignored: The columns in `data.ignore`, which are not checked.
+    """
     for spelt, column in sheet.columns.items():
-        is_who = _WHO.fullmatch(spelt) or (
-            _PERHAPS_WHO.search(spelt) and sheet.matches(column, _INTERVIEWER).any()
+        names_speakers = _SPEAKER_COLUMN.fullmatch(spelt) or (
+            _PERHAPS_SPEAKER_COLUMN.search(spelt) and sheet.matches(column, _INTERVIEWER).any()
         )
-        if is_who and column != people.subject_column and column not in ignored:
+        if names_speakers and column != people.subject_column and column not in ignored:
             cells, first = sheet.recorded(column), dict[int, int]()
             for row in np.flatnonzero((cells != "") & (people.subject >= 0)).tolist():
                 other = first.setdefault(people.subject[row], row)
@@ -39,7 +45,7 @@ def check_turns(sheet: Sheet, people: People, ignored: Collection[str]) -> None:
 
 
 def check_transcripts(folder: Path, others: Sequence[str]) -> None:
-    """Refuse whole recordings beside which a transcript shows several speakers."""
+    """Refuse a `folder` of whole recordings if any of the files `others` is a transcript of a dialogue."""
     for name in others:
         if len(speakers := _speakers(folder / name)) > 1:
             raise InputError(
@@ -61,10 +67,9 @@ def _speakers(path: Path) -> set[str]:
         )
     header, *lines = csv.reader(text.split("\n"), delimiter=max("\t;,", key=text.partition("\n")[0].count))
     names = [key(name) for name in header]
-    who = next((n for n, name in enumerate(names) if _WHO.fullmatch(name)), None)
+    who = next((n for n, name in enumerate(names) if _SPEAKER_COLUMN.fullmatch(name)), None)
     is_timed = any(re.match("start|begin|onset", name) for name in names)
-    if (
-        who is None or not is_timed or any(re.search("path|file", name) for name in names)
-    ):  # that is a manifest
+    # A table that names files is a manifest, not a transcript.
+    if who is None or not is_timed or any(re.search("path|file", name) for name in names):
         return set()
     return {line[who].strip() for line in lines if len(line) > who} - {""}

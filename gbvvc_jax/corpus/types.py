@@ -15,7 +15,7 @@ from gbvvc_jax.support.text import counted, listed
 
 @dataclass(frozen=True)
 class Subjects:
-    """People in the order of their sorted IDs, so that the order of a file's lines never matters."""
+    """The people in a corpus, sorted by ID so that the order of a file's lines never matters."""
 
     ids: tuple[str, ...]
     labels: tuple[str, ...]  # one spelling per class; empty strings where labels were not asked for
@@ -23,6 +23,7 @@ class Subjects:
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The distinct labels, sorted."""
         return tuple(sorted(set(self.labels)))
 
     @property
@@ -31,11 +32,13 @@ class Subjects:
         return {label: self.labels.count(label) for label in self.classes}
 
     def among(self, kept: Sequence[bool]) -> "Subjects":
+        """Return the subjects for whom `kept` is true, with their labels and covariates."""
         covariates = {name: tuple(compress(values, kept)) for name, values in self.covariates.items()}
         return Subjects(tuple(compress(self.ids, kept)), tuple(compress(self.labels, kept)), covariates)
 
     @property
-    def class_numbers(self) -> NDArray[np.int32]:  # [subjects]
+    def class_numbers(self) -> NDArray[np.int32]:
+        """Each subject's class as a position in `classes`, [subjects]."""
         return np.unique(self.labels, return_inverse=True)[1].astype(np.int32)
 
 
@@ -50,22 +53,24 @@ class Recording:
     start: float = 0.0  # seconds
     end: float | None = None
     channel: int | None = None  # counted from 0; None mixes them all
-    row: int = field(default=0, compare=False)  # of the table that lists it
+    row: int = field(default=0, compare=False)  # its row in the table that lists it
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """A list of recordings and their subjects, before any audio is decoded."""
+
     subjects: Subjects
     recordings: tuple[Recording, ...]  # sorted by subject, then name
     notes: tuple[Note, ...] = ()  # what was dropped or assumed, a sentence each
-    problems: tuple[str, ...] = ()  # extraction adds its own and refuses them all at once
+    problems: tuple[str, ...] = ()  # input errors; extraction adds its own and raises them all at once
     class_problems: tuple[str, ...] = ()  # those that matter only for training, such as a class of one
     synthetic: bool = False
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
     # Further columns of the user's table. Each is read only if `column` is asked for it.
     columns: Mapping[str, Callable[[], NDArray[np.object_]]] = field(default_factory=dict, compare=False)
-    skips_unreadable: bool = False  # such files are listed and left out, not refused
-    classes_are_folders: bool = False  # so they may be the names of people
+    skips_unreadable: bool = False  # unreadable files are listed and left out, not refused
+    classes_are_folders: bool = False  # the labels are folders' names, so they may be people's names
 
     def file_numbers(self) -> tuple[int, ...]:
         """Number each recording's file. A subject's segments of one file share a number."""
@@ -73,17 +78,20 @@ class Manifest:
         return tuple(seen.setdefault((each.subject, each.path), len(seen)) for each in self.recordings)
 
     def column(self, name: str) -> list[str]:
-        """Return each recording's text in one of `columns`."""
+        """Return each recording's text in the column `name`, which is one of `columns`."""
         return self.columns[name]()[[recording.row for recording in self.recordings]].tolist()
 
     def named_recordings(self) -> set[tuple[str, str]]:
-        """Each recording's subject and name."""
+        """Return the subject ID and the name of each recording."""
         return {(self.subjects.ids[each.subject], each.name) for each in self.recordings}
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Rows sorted by subject, recording and time. Every subject and recording has at least one."""
+    """Rows of features, with the subject and the recording that each comes from.
+
+    Rows are sorted by subject, recording and time. Every subject and recording has at least one.
+    """
 
     subjects: Subjects
     feature_names: tuple[str, ...]
@@ -92,7 +100,7 @@ class Corpus:
     recording: NDArray[np.int32]  # [rows], position in `recording_names`
     second: NDArray[np.int32]  # [rows], counted within the recording
     recording_names: tuple[str, ...]
-    # Of audio: `seconds`, `sample_rate`, and `file`, a number that a subject's segments of one file share.
+    # For audio, per recording: `seconds`, `sample_rate`, and `file` (see `Manifest.file_numbers`).
     recording_facts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     feature_settings: Mapping[str, Any] | None = None  # how audio became rows; None for a table
     rows_are_recordings: bool = False  # a table without a recording column
@@ -112,9 +120,11 @@ class Corpus:
         )
 
     def named_recordings(self) -> set[tuple[str, str]]:
+        """Return the subject ID and the name of each recording."""
         owners = self.subject[np.unique(self.recording, return_index=True)[1]]
         return {(self.subjects.ids[n], name) for n, name in zip(owners, self.recording_names, strict=True)}
 
     def rows_by_subject(self) -> list[slice]:
+        """Return the slice of rows that belongs to each subject, in the order of `subjects.ids`."""
         bounds = np.searchsorted(self.subject, np.arange(len(self.subjects.ids) + 1)).tolist()
         return [slice(start, stop) for start, stop in pairwise(bounds)]

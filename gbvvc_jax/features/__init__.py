@@ -1,1 +1,1 @@
-"""Audio to rows of features, and the store that keeps them."""
+"""Turning audio into rows of features, and the store that keeps them."""

@@ -1,4 +1,4 @@
-"""A manifest to a corpus: reuse what the store has, compute the rest, and say what was left out."""
+"""Turning a manifest into a corpus: reuse what the store has, compute the rest, and note what is left out."""
 
 import io
 import json
@@ -34,15 +34,15 @@ from gbvvc_jax.support import files, terminal
 from gbvvc_jax.support.text import counted
 from gbvvc_jax.support.threads import one_blas_thread, thread_count, thread_pool
 
-# A recording's mel bands wait in memory for its loudest frame, 184 MB an hour.
+# A recording's mel bands stay in memory until its loudest frame is known, which takes 184 MB an hour.
 HOURS_AT_ONCE = 16
 
 
 class Part(NamedTuple):
-    """One subject's share of the corpus."""
+    """One subject's part of the corpus."""
 
-    outcomes: list[Decoded]
-    rows: Samples | None
+    decoded: list[Decoded]  # one for each recording
+    rows: Samples | None  # [rows, features], or None if the audio was only checked
 
 
 def extract(
@@ -53,15 +53,23 @@ def extract(
     borrowed: Path | None = None,
     for_training: bool = True,
 ) -> Corpus:
-    """Rows of features for every whole second.
+    """Compute a row of features for every whole second of the recordings.
 
-    Only those subjects are computed who are neither in `store` nor in the `borrowed` one, which is only read.
-    Rows that are not `for_training` may be more than training takes, and may hold near copies.
+    Args:
+        manifest: The recordings. Its problems and those of the audio are raised together.
+        features: The `features.*` settings.
+        store: The feature store to write, if any. Subjects that it holds already are not computed again.
+        borrowed: A further store whose subjects are reused. It is only read.
+        for_training: Whether to refuse more rows than training takes, and altered copies of one recording
+            under two subjects. Exact copies are always refused.
+
+    Returns:
+        The rows, with notes on the audio that gave none.
     """
     settings = feature_settings(features)
     names = feature_set(features.set).names
-    remembering = store or borrowed
-    inventory = inventories.take_inventory(manifest, remembering / stores.CACHE if remembering else None)
+    cached_in = store or borrowed
+    inventory = inventories.take_inventory(manifest, cached_in / stores.CACHE if cached_in else None)
     if for_training:
         seconds = sum(int(length(recording, inventory)) for recording in manifest.recordings)
         refuse(
@@ -84,8 +92,8 @@ def extract(
             files.private_folder(store / stores.CACHE)
             inventories.remember(inventory, store / stores.CACHE)
         parts = _gather(manifest, inventory, features, known, caches, only_checks)
-        outcomes = [outcome for part in parts for outcome in part.outcomes]
-        refuse(_problems(manifest, outcomes, for_training))
+        decoded = [result for part in parts for result in part.decoded]
+        refuse(_problems(manifest, decoded, for_training))
         corpus = _assemble(manifest, inventory, parts, names, settings)
         if store:
             stores.save(store, corpus)
@@ -96,17 +104,27 @@ def extract(
 
 
 def check_audio(manifest: Manifest, near_copies: bool = True, shortest: int = RATE) -> list[Decoded]:
-    """Decode every recording, and refuse what `extract` would. No rows are computed."""
+    """Decode every recording, and refuse what `extract` would. No features are computed.
+
+    Args:
+        manifest: The recordings.
+        near_copies: Whether to look for altered copies under two subjects, besides exact ones.
+        shortest: The fewest samples at 16 kHz that a recording needs in order not to be dropped.
+
+    Returns:
+        What decoding showed about each recording, in the manifest's order.
+    """
     inventory = inventories.take_inventory(manifest, None)
     parts = _gather(manifest, inventory, FeatureSettings(), {}, [], only_checks=True, shortest=shortest)
-    outcomes = [outcome for part in parts for outcome in part.outcomes]
-    refuse(_problems(manifest, outcomes, near_copies))
-    return outcomes
+    decoded = [result for part in parts for result in part.decoded]
+    refuse(_problems(manifest, decoded, near_copies))
+    return decoded
 
 
-def with_marks(recordings: Sequence[Recording], outcomes: Sequence[Decoded]) -> list[Marked]:
+def with_marks(recordings: Sequence[Recording], decoded: Sequence[Decoded]) -> list[Marked]:
+    """Pair `recordings` with the lengths and marks in their `decoded` results, for `find_copies`."""
     return [
-        Marked(each, own.samples / RATE, own.marks) for each, own in zip(recordings, outcomes, strict=True)
+        Marked(each, own.samples / RATE, own.marks) for each, own in zip(recordings, decoded, strict=True)
     ]
 
 
@@ -119,7 +137,7 @@ def _gather(
     only_checks: bool,
     shortest: int = RATE,
 ) -> list[Part]:
-    """Every subject's part, `known` already or from the audio. Each new one goes to its file of `caches`."""
+    """Return every subject's part, `known` already or from the audio. Save new ones in their `caches`."""
     parts, everyone = dict(known), range(len(manifest.subjects.ids))
     missing: dict[int, list[Recording]] = {subject: [] for subject in everyone if subject not in parts}
     for recording in manifest.recordings:
@@ -129,7 +147,7 @@ def _gather(
     def compute(subject: int) -> None:
         parts[subject] = part = Part(*extractor(missing[subject]))
         if caches and part.rows is not None:
-            _save(caches[subject], part.outcomes, part.rows)
+            _save(caches[subject], part.decoded, part.rows)
 
     if missing:
         np.empty(30_000_000, np.uint8)  # once glibc has freed this much, it reuses our blocks' memory
@@ -151,10 +169,10 @@ def _gather(
     return [parts[subject] for subject in everyone]
 
 
-def _save(cache: Path, outcomes: Sequence[Decoded], rows: Samples) -> None:
-    """Without waiting for the disk: a torn archive fails its CRCs, and is computed again."""
-    text = json.dumps([vars(outcome) | {"marks": len(outcome.marks)} for outcome in outcomes]).encode()
-    marks = b"".join(outcome.marks.tobytes() for outcome in outcomes)
+def _save(cache: Path, decoded: Sequence[Decoded], rows: Samples) -> None:
+    """Cache a subject's part without waiting for the disk: a damaged file fails its CRC, and is redone."""
+    text = json.dumps([vars(result) | {"marks": len(result.marks)} for result in decoded]).encode()
+    marks = b"".join(result.marks.tobytes() for result in decoded)
     # np.savez, or an archive's many small writes, take longer than a short recording's rows.
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr("part", b"\n".join([text, marks + rows.tobytes()]))
@@ -175,35 +193,35 @@ def _load(cache: Path, features: int) -> Part | None:
             np.frombuffer(packed, MARK, ends[-1]),
             np.frombuffer(packed, np.float32, offset=ends[-1] * MARK.itemsize),
         )
-        outcomes = [
+        decoded = [
             Decoded(**each | {"marks": marks[a:b]}) for each, a, b in zip(facts, ends, ends[1:], strict=False)
         ]
-        return Part(outcomes, rows.reshape(-1, features))
+        return Part(decoded, rows.reshape(-1, features))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
 
-def _problems(manifest: Manifest, outcomes: Sequence[Decoded], near_copies: bool) -> list[str]:
+def _problems(manifest: Manifest, decoded: Sequence[Decoded], near_copies: bool) -> list[str]:
     recordings, ids = manifest.recordings, manifest.subjects.ids
     problems, skippable = [*manifest.problems, *manifest.class_problems], False
     first: dict[str, int] = {}
     pairs = []
-    for number, outcome in enumerate(outcomes):
-        if outcome.is_refused(manifest.skips_unreadable):
-            problems.append(f"{place(recordings[number])} {outcome.problem}")
-            skippable |= outcome.dropped == UNREADABLE
-        elif not outcome.dropped and first.setdefault(outcome.digest, number) != number:
-            pairs.append((first[outcome.digest], number))
+    for number, result in enumerate(decoded):
+        if result.is_refused(manifest.skips_unreadable):
+            problems.append(f"{place(recordings[number])} {result.problem}")
+            skippable |= result.dropped == UNREADABLE
+        elif not result.dropped and first.setdefault(result.digest, number) != number:
+            pairs.append((first[result.digest], number))
     if near_copies:
-        distinct = [number for number in first.values() if outcomes[number].samples >= RATE]
-        marked = with_marks([recordings[n] for n in distinct], [outcomes[n] for n in distinct])
+        distinct = [number for number in first.values() if decoded[number].samples >= RATE]
+        marked = with_marks([recordings[n] for n in distinct], [decoded[n] for n in distinct])
         found = find_copies(marked, [each.recording.subject for each in marked])
         pairs += [(distinct[one], distinct[other]) for one, other in islice(found, MOST_LISTED)]
     for pair in sorted(pairs):
         one, other = (f"{ids[recordings[n].subject]} ({place(recordings[n])})" for n in pair)
         how = (
             ""
-            if len({outcomes[n].digest for n in pair}) == 1
+            if len({decoded[n].digest for n in pair}) == 1
             else ", though one is compressed, cut or quieter"
         )
         problems.append(
@@ -221,13 +239,13 @@ def _assemble(
     names: tuple[str, ...],
     settings: Mapping[str, Any],
 ) -> Corpus:
-    outcomes = [outcome for part in parts for outcome in part.outcomes]
-    kept = [pair for pair in zip(manifest.recordings, outcomes, strict=True) if pair[1].seconds]
-    present = [any(outcome.seconds for outcome in part.outcomes) for part in parts]
-    notes = _notes(manifest, outcomes, present)
+    decoded = [result for part in parts for result in part.decoded]
+    kept = [pair for pair in zip(manifest.recordings, decoded, strict=True) if pair[1].seconds]
+    present = [any(result.seconds for result in part.decoded) for part in parts]
+    notes = _notes(manifest, decoded, present)
     if not kept:
         raise InputError("\n  ".join(["no recording has a whole second of sound", *map(str, notes)]))
-    counts = [len(outcome.seconds) for _, outcome in kept]
+    counts = [len(result.seconds) for _, result in kept]
     numbers = np.cumsum(present, dtype=np.int32) - 1
     return Corpus(
         subjects=manifest.subjects.among(present),
@@ -235,10 +253,10 @@ def _assemble(
         features=np.concatenate([part.rows for part in parts if part.rows is not None]),
         subject=numbers[[recording.subject for recording, _ in kept]].repeat(counts),
         recording=np.arange(len(kept), dtype=np.int32).repeat(counts),
-        second=np.concatenate([outcome.seconds for _, outcome in kept], dtype=np.int32),
+        second=np.concatenate([result.seconds for _, result in kept], dtype=np.int32),
         recording_names=tuple(recording.name for recording, _ in kept),
         recording_facts={
-            "seconds": tuple(outcome.samples / RATE for _, outcome in kept),
+            "seconds": tuple(result.samples / RATE for _, result in kept),
             "sample_rate": tuple(float(inventory[recording.path].rate) for recording, _ in kept),
             "file": replace(manifest, recordings=tuple(recording for recording, _ in kept)).file_numbers(),
         },
@@ -249,7 +267,7 @@ def _assemble(
     )
 
 
-def _notes(manifest: Manifest, outcomes: Sequence[Decoded], present: Sequence[bool]) -> list[Note]:
+def _notes(manifest: Manifest, decoded: Sequence[Decoded], present: Sequence[bool]) -> list[Note]:
     """Write a note for each kind of loss."""
     ids, notes = manifest.subjects.ids, []
 
@@ -258,24 +276,24 @@ def _notes(manifest: Manifest, outcomes: Sequence[Decoded], present: Sequence[bo
 
     lost: dict[str, list[str]] = {UNREADABLE: [], SHORT: [], SILENT: [], REPEATED: [], "": []}
     damaged = []
-    for recording, outcome in zip(manifest.recordings, outcomes, strict=True):
+    for recording, result in zip(manifest.recordings, decoded, strict=True):
         name = f"{recording.name} ({ids[recording.subject]})"
-        if not outcome.seconds:
-            lost[outcome.dropped].append(f"{name} {outcome.problem.partition(':')[0]}".strip())
-        elif outcome.damaged:
+        if not result.seconds:
+            lost[result.dropped].append(f"{name} {result.problem.partition(':')[0]}".strip())
+        elif result.damaged:
             damaged.append(name)
     for reason, names in lost.items():
         if names:
             dropped(f"{counted(len(names), 'recording')}, {reason or 'silent throughout'}", names)
     if damaged:
-        seconds = sum(outcome.damaged for outcome in outcomes if outcome.seconds)
+        seconds = sum(result.damaged for result in decoded if result.seconds)
         dropped(f"{seconds:.2f} s of damaged audio in {counted(len(damaged), 'recording')}", damaged)
-    used = [outcome for outcome in outcomes if not outcome.dropped]
-    if ends := [outcome.samples % RATE for outcome in used if outcome.samples % RATE]:
+    used = [result for result in decoded if not result.dropped]
+    if ends := [result.samples % RATE for result in used if result.samples % RATE]:
         dropped(f"{counted(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all")
-    if spoilt := sum(len(outcome.spoilt) for outcome in used):
+    if spoilt := sum(len(result.spoilt) for result in used):
         dropped(f"{counted(spoilt, 'second')} of digital silence")
-    if silent := sum(outcome.samples // RATE - len(outcome.seconds) for outcome in used) - spoilt:
+    if silent := sum(result.samples // RATE - len(result.seconds) for result in used) - spoilt:
         dropped(counted(silent, "silent second"))
     if absent := [subject for subject, there in zip(ids, present, strict=True) if not there]:
         dropped(f"{counted(len(absent), 'subject')} left with no rows", absent)

@@ -1,4 +1,4 @@
-"""What describes the audio. To add a feature set, put a file that defines `FEATURE_SET` into `sets/`."""
+"""The interface of a feature set. To add one, put a file that defines `FEATURE_SET` into `sets/`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

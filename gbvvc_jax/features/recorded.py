@@ -7,12 +7,15 @@ from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields.data import FeatureSettings
 from gbvvc_jax.support.kinds import kind_names
 
-# Raise it with any change to the rows that given audio yields: stores and models then know.
+# Raise it with any change to the rows that given audio yields: stores and models then detect the mismatch.
 REVISION = 1
 
 
 def feature_settings(features: FeatureSettings) -> dict[str, Any]:
-    """Return the settings as stores and models record them: as 55936fb did, if digital silence stays."""
+    """Return the `features` settings as stores and models record them.
+
+    `drop_digital_silence` is left out when it is off, so that the record equals one from commit 55936fb.
+    """
     digital = {"drop_digital_silence": True} if features.drop_digital_silence else {}
     return {"revision": REVISION, "set": features.set, "drop_silence": features.drop_silence, **digital}
 

@@ -1,4 +1,4 @@
-"""A `Corpus` on disk. Reading one needs only NumPy and tensorstore, and no write access."""
+"""The feature store: a `Corpus` on disk. Reading needs only NumPy and tensorstore, and no write access."""
 
 import dataclasses
 import hashlib
@@ -28,11 +28,12 @@ CHUNK_ROWS = 65_536
 
 
 def is_store(path: Path) -> bool:
-    """Whether `path` is a feature store, complete or not."""
+    """Return whether `path` is a feature store, complete or not."""
     return (path / MARK).is_file()
 
 
 def read_store(path: Path) -> Corpus:
+    """Read the corpus in the store at `path`. Refuse a store that is incomplete or damaged."""
     if not is_store(path):
         raise InputError(f"{path} is not a feature store")
     files.read_versioned_json(path / MARK, FORMAT_VERSION)
@@ -54,10 +55,18 @@ def read_store(path: Path) -> Corpus:
 def why_to_keep(
     path: Path, settings: Mapping[str, Any] | None, source: Manifest | Corpus, is_asked: bool
 ) -> str:
-    """How the store at `path` differs from the rows of `source` under these feature `settings`.
+    """Say why a store should not be overwritten with other rows.
 
-    Empty if they would only bring it up to date. If writing `is_asked` for, and is no side effect of a run,
-    it may also remove some recordings or take the classes from another column.
+    Args:
+        path: The store.
+        settings: How the new rows are made, from `feature_settings`. None for a table.
+        source: The recordings or rows that would replace the stored ones.
+        is_asked: Whether the user asked to write the store, as opposed to a run that does so in passing.
+            The new rows may then lack some recordings, or take their classes from another column.
+
+    Returns:
+        A phrase to follow "The store ...". It is empty if the new rows would only bring the store up to
+        date, or if there is no readable store.
     """
     try:
         stored = read_store(path)
@@ -87,7 +96,7 @@ def why_to_keep(
 
 
 def read_covariates(path: Path) -> dict[str, tuple[str, ...]] | None:
-    """Without reading the arrays. None if the store is not whole."""
+    """Read only the covariates of the store at `path`. Return None if it is incomplete."""
     if not (path / COMPLETE).is_file():
         return None
     saved = files.read_versioned_json(path / COMPLETE, FORMAT_VERSION)
@@ -103,7 +112,7 @@ def write_store(path: Path, corpus: Corpus) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Be the only writer of a store, which is made if `path` is missing or empty."""
+    """Lock the store at `path` for writing during the block. It is made if `path` is missing or empty."""
     if is_foreign(path):
         raise InputError(f"{path} is not a feature store and is not empty: choose another features.store")
     waiting = f"Waiting for another process that is writing {path}"
@@ -117,14 +126,14 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def is_foreign(path: Path) -> bool:
-    """Whether `path` holds something other than a store."""
+    """Return whether `path` holds something other than a feature store."""
     # The folder is listed first, since another writer may make it a store meanwhile.
     filled = any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in files.contents(path))
     return path.is_file() or (filled and not is_store(path))
 
 
 def save(path: Path, corpus: Corpus) -> None:
-    """Within `writing`: store `corpus`, unless it is there already."""
+    """Write `corpus` to the store at `path`, unless it is there already. Call this within `writing`."""
     checksum = _checksum(corpus)
     try:
         if _checksum(read_store(path)) == checksum:
@@ -161,7 +170,7 @@ def _write_array(path: Path, array: np.ndarray) -> None:
 
 
 def _description(corpus: Corpus) -> dict[str, Any]:
-    """Everything but the arrays."""
+    """Return all that is stored of a corpus besides its arrays."""
     fields = {name: value for name, value in vars(corpus).items() if name not in (*ARRAYS, *IN_MEMORY)}
     return fields | {"subjects": dataclasses.asdict(corpus.subjects), "notes": [*map(str, corpus.notes)]}
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from gbvvc_jax.corpus.notes import Note, Topic
 
-# A store of 55936fb has sentences alone. Only what is known to be harmless of one becomes public.
+# A store from commit 55936fb has only the sentences. Only parts that are known to be harmless become public.
 _PUBLIC_PARTS = {
     r"(Subjects are from .*, classes from (?:'[^']*'|\"[^\"]*\")) of .*": r"\1.",
     r"(?:Not a feature \(|Recordings are from |Segments are cut by |No vad folder ).*": r"\g<0>",

@@ -1,4 +1,4 @@
-"""One subject's recordings to rows. Nothing here sees another subject's audio."""
+"""Turning one subject's recordings into rows of features. Nothing here sees another subject's audio."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ from gbvvc_jax.fields.data import FeatureSettings
 Result = TypeVar("Result")
 
 HELD_SECONDS = 1800  # a subject with more audio is decoded twice instead of being held in memory
-SILENCE = 0.05  # of the subject's deviation: 26 dB below her level
+SILENCE = 0.05  # of the standard deviation of the subject's audio: 26 dB below their level
 
 SHORT, SILENT, REPEATED, UNREADABLE = (
     "shorter than a second",
@@ -37,10 +37,10 @@ SHORT, SILENT, REPEATED, UNREADABLE = (
 
 @dataclass
 class Decoded:
-    """What became of one recording."""
+    """What decoding showed about one recording, and which of its seconds became rows."""
 
-    samples: int = 0
-    mean: float = 0.0
+    samples: int = 0  # its length at 16 kHz
+    mean: float = 0.0  # of the samples
     squares: float = 0.0  # sum of squared distances from the mean
     digest: str = ""  # of the decoded samples
     problem: str = ""  # why it is refused, unless it is UNREADABLE and such files are skipped
@@ -48,82 +48,90 @@ class Decoded:
     seconds: list[int] = field(default_factory=list)  # those that became rows
     damaged: float = 0.0  # seconds that could not be decoded
     silence: int = 0  # samples of digital silence, which take no part in the mean and the squares
-    spoilt: list[int] = field(default_factory=list)  # seconds that hold some
-    marks: Marks = field(default_factory=lambda: np.empty(0, MARK))
+    spoilt: list[int] = field(default_factory=list)  # seconds that hold too much digital silence
+    marks: Marks = field(default_factory=lambda: np.empty(0, MARK))  # for finding copies
 
     @property
     def level(self) -> "_Level":
+        """The count, mean and sum of squares of the samples that are not digital silence."""
         return _Level(self.samples - self.silence, self.mean, self.squares)
 
     def is_refused(self, skips_unreadable: bool) -> bool:
+        """Return whether this recording stops the run, given whether the run `skips_unreadable` files."""
         return bool(self.problem) and not (skips_unreadable and self.dropped == UNREADABLE)
 
 
 @dataclass
 class Extractor:
+    """Decodes one subject's recordings at each call, z-scores them together, and computes their rows."""
+
     inventory: Inventory
     settings: FeatureSettings
-    pool: Executor
-    advance: Callable[[float], None]  # by seconds of audio
+    pool: Executor  # the threads that decode and compute
+    advance: Callable[[float], None]  # moves the progress bar by seconds of audio
     only_checks: bool  # the corpus will be refused, so only look for further problems
     skips_unreadable: bool
     shortest: int  # samples that a recording needs
-    stop: Event = field(default_factory=Event)
+    stop: Event = field(default_factory=Event)  # set it to cancel the work
 
     def __call__(self, recordings: Sequence[Recording]) -> tuple[list[Decoded], Samples | None]:
-        """An outcome per recording, and the subject's rows unless the corpus will be refused."""
+        """Return a `Decoded` for each of one subject's `recordings`, and their rows unless `only_checks`."""
         lengths = [length(recording, self.inventory) for recording in recordings]
         hold = sum(lengths) <= HELD_SECONDS
 
-        def listen(batch: list[int]) -> list[tuple[Decoded, list[Samples]]]:
+        def measure(batch: list[int]) -> list[tuple[Decoded, list[Samples]]]:
             marker = Marker()
-            heard = [self._listen(recordings[number], hold, partial(marker.add, number)) for number in batch]
-            for number, (outcome, _) in zip(batch, heard, strict=True):
-                outcome.marks = marker.marks(number)
-            return heard
+            measured = [
+                self._measure(recordings[number], hold, partial(marker.add, number)) for number in batch
+            ]
+            for number, (result, _) in zip(batch, measured, strict=True):
+                result.marks = marker.marks(number)
+            return measured
 
-        heard = self._in_batches(listen, dict(enumerate(lengths)))
-        outcomes = [outcome for outcome, _ in heard]
+        measured = self._in_batches(measure, dict(enumerate(lengths)))
+        decoded = [result for result, _ in measured]
         distinct: dict[str, int] = {}
-        for number, outcome in enumerate(outcomes):
-            if outcome.is_refused(self.skips_unreadable):
+        for number, result in enumerate(decoded):
+            if result.is_refused(self.skips_unreadable):
                 self.only_checks = True
-            elif not outcome.dropped and distinct.setdefault(outcome.digest, number) != number:
-                outcome.dropped = REPEATED
+            elif not result.dropped and distinct.setdefault(result.digest, number) != number:
+                result.dropped = REPEATED
         if self.only_checks:
-            return outcomes, None
-        mean, deviation = _level([outcomes[number].level for number in distinct.values()])
+            return decoded, None
+        mean, deviation = _mean_and_deviation([decoded[number].level for number in distinct.values()])
 
         features = feature_set(self.settings.set)
 
         def z_scored(number: int) -> Iterator[Samples]:
-            outcome, seconds = outcomes[number], 0
-            for block in self._watched(heard[number][1] or self._blocks(recordings[number], Decoded(), [])):
+            result, seconds = decoded[number], 0
+            for block in self._with_progress(
+                measured[number][1] or self._blocks(recordings[number], Decoded(), [])
+            ):
                 block -= np.float32(mean)  # in place: this is its last use
                 block *= np.float32(1 / deviation)
                 whole = block[: len(block) // RATE * RATE].reshape(-1, RATE)
                 is_kept = whole.std(1) >= SILENCE if self.settings.drop_silence else [True] * len(whole)
-                outcome.seconds += compress(range(seconds, seconds + len(whole)), is_kept)
+                result.seconds += compress(range(seconds, seconds + len(whole)), is_kept)
                 seconds += len(whole)
                 yield block
-            outcome.seconds = sorted({*outcome.seconds} - {*outcome.spoilt})
+            result.seconds = sorted({*result.seconds} - {*result.spoilt})
 
         def describe(batch: list[int]) -> list[Samples]:
             if len(batch) > 1 and features.rows_of_each:
                 each = features.rows_of_each([block for number in batch for block in z_scored(number)])
             else:
                 each = [features.rows(z_scored(number)) for number in batch]
-            return [rows[outcomes[number].seconds] for number, rows in zip(batch, each, strict=True)]
+            return [rows[decoded[number].seconds] for number, rows in zip(batch, each, strict=True)]
 
         rows = self._in_batches(
-            describe, {number: outcomes[number].samples / RATE for number in distinct.values()}
+            describe, {number: decoded[number].samples / RATE for number in distinct.values()}
         )
-        return outcomes, np.concatenate([np.empty((0, len(features.names)), np.float32), *rows])
+        return decoded, np.concatenate([np.empty((0, len(features.names)), np.float32), *rows])
 
     def _in_batches(
         self, work: Callable[[list[int]], list[Result]], seconds: Mapping[int, float]
     ) -> list[Result]:
-        """A result for each recording, by number. Short ones go to a worker together, a block at most."""
+        """Return the result of `work` for each recording. Short ones are batched, up to a block in all."""
         batches: list[list[int]] = []
         room = 0.0
         for number, own in seconds.items():
@@ -134,47 +142,53 @@ class Extractor:
             room -= own
         return [result for results in self.pool.map(work, batches) for result in results]
 
-    def _blocks(self, recording: Recording, outcome: Decoded, levels: list[float]) -> Iterator[Samples]:
-        """`outcome` gets the losses, and `levels` two distinct values: resampling ripples a constant."""
+    def _blocks(self, recording: Recording, result: Decoded, levels: list[float]) -> Iterator[Samples]:
+        """Decode a recording at 16 kHz, and record the seconds of damage in `result`.
+
+        `levels` collects sample values until it has two distinct ones. They are taken before resampling,
+        which would add ripples to a constant signal.
+        """
 
         def pieces() -> Iterator[Samples]:
             for piece in decoding:
                 if len(levels) < 2 and len(piece):
                     levels[:] = {*levels, float(piece.min()), float(piece.max())}
                 yield piece
-            outcome.damaged = decoding.lost
+            result.damaged = decoding.lost
 
         rate = self.inventory[recording.path].rate
         decoding = waveform.Decoding(recording, rate)
         return waveform.resample(pieces(), rate)
 
-    def _watched(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+    def _with_progress(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        """Pass `blocks` on, advancing the progress bar and stopping if the work is cancelled."""
         for block in blocks:
             if self.stop.is_set():
                 raise CancelledError
             yield block
             self.advance(len(block) / RATE / 2)  # each block passes twice
 
-    def _listen(
+    def _measure(
         self, recording: Recording, hold: bool, mark: Callable[[Samples, float], None]
     ) -> tuple[Decoded, list[Samples]]:
+        """Measure a recording's level, digest and marks. Return its blocks too, if they are to be held."""
         if problem := header_problem(recording, self.inventory):
             is_unreadable = bool(file_problem(self.inventory[recording.path]))
             return Decoded(problem=problem, dropped=UNREADABLE * is_unreadable), []
-        outcome, digest = Decoded(), xxhash.xxh3_128()
+        result, digest = Decoded(), xxhash.xxh3_128()
         held, parts = [], []
         levels: list[float] = []
         try:
             with np.errstate(all="ignore"):
-                for block in self._watched(self._blocks(recording, outcome, levels)):
-                    sound, start = block, outcome.samples // RATE
+                for block in self._with_progress(self._blocks(recording, result, levels)):
+                    sound, start = block, result.samples // RATE
                     if self.settings.drop_digital_silence and (silent := digital_silence(block)) is not None:
                         sound = block[~silent]
-                        outcome.spoilt += (start + spoilt_seconds(silent)).tolist()
+                        result.spoilt += (start + spoilt_seconds(silent)).tolist()
                     if len(sound):
                         centred = sound - (middle := sound.mean())
                         parts.append(_Level(len(sound), float(middle), float(centred @ centred)))
-                    outcome.samples += len(block)
+                    result.samples += len(block)
                     mark(block, start)
                     digest.update(block.data)
                     if hold:
@@ -183,13 +197,13 @@ class Extractor:
             return Decoded(problem=str(error), dropped=UNREADABLE), []
         if not all(math.isfinite(part.squares) for part in parts):
             return Decoded(problem="has samples that are not finite numbers", dropped=UNREADABLE), []
-        sounding, (outcome.mean, deviation) = sum(part.samples for part in parts), _level(parts)
-        outcome.silence, outcome.squares = outcome.samples - sounding, sounding * deviation**2
-        outcome.digest = digest.hexdigest()
-        outcome.dropped = (
-            SHORT if outcome.samples < self.shortest else SILENT if len(levels) < 2 or not deviation else ""
+        sounding, (result.mean, deviation) = sum(part.samples for part in parts), _mean_and_deviation(parts)
+        result.silence, result.squares = result.samples - sounding, sounding * deviation**2
+        result.digest = digest.hexdigest()
+        result.dropped = (
+            SHORT if result.samples < self.shortest else SILENT if len(levels) < 2 or not deviation else ""
         )
-        return outcome, held
+        return result, held
 
 
 class _Level(NamedTuple):
@@ -198,8 +212,8 @@ class _Level(NamedTuple):
     squares: float
 
 
-def _level(parts: Sequence[_Level]) -> tuple[float, float]:
-    """Mean and deviation of all the parts' samples. Exact sums make the order irrelevant."""
+def _mean_and_deviation(parts: Sequence[_Level]) -> tuple[float, float]:
+    """Return the mean and standard deviation over all parts. Exact sums make their order irrelevant."""
     count = sum(part.samples for part in parts) or 1
     mean = math.fsum(part.samples * part.mean for part in parts) / count
     squares = math.fsum(part.squares + part.samples * (part.mean - mean) ** 2 for part in parts)

@@ -1,4 +1,4 @@
-"""Finding a pretrained model's files: in a folder, or on the Hugging Face hub, which gets a bare request."""
+"""Finding a pretrained model's files in a folder or on the Hugging Face hub, with no token or telemetry."""
 
 import hashlib
 import importlib
@@ -22,6 +22,8 @@ _PUBLIC = re.compile(
 
 
 class Pin(NamedTuple):
+    """The revision of a model that is downloaded, and the digests that its files must have."""
+
     revision: str
     digests: dict[str, str]  # SHA-256 by file name
 
@@ -57,7 +59,7 @@ PINS = {
 
 
 def optional(module: str) -> ModuleType:
-    """A library of the `anonymize` extra."""
+    """Import a `module` of the `anonymize` extra, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -67,7 +69,12 @@ def optional(module: str) -> ModuleType:
 
 
 def model_file(model: str, name: str) -> Path:
-    """A file of the model in that folder, or of that name on the hub. Once it is cached, nothing is asked."""
+    """Return the local path of one of a model's files. The hub is contacted only if it is not cached.
+
+    Args:
+        model: A folder, a well-known name on the hub, or any name on the hub with `hf:` before it.
+        name: The file, such as `config.json`.
+    """
     folder = Path(model).expanduser()
     if folder.is_dir():
         if not (folder / name).is_file():

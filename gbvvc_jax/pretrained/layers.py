@@ -16,6 +16,7 @@ HEAD = 64  # width of an attention head, in every size of wav2vec2 and Whisper
 
 
 def read_json(model: str, name: str) -> dict[str, Any]:
+    """Read the JSON file `name` of a `model`, which is a folder or a name on the hub."""
     path = model_file(model, name)
     try:
         return dict(json.loads(path.read_bytes()))
@@ -24,7 +25,7 @@ def read_json(model: str, name: str) -> dict[str, Any]:
 
 
 def read_weights(model: str) -> Weights:
-    """Matrices are turned to [inputs, outputs], and convolutions to [taps, inputs, outputs]."""
+    """Read a `model`'s weights, with matrices as [inputs, outputs] and kernels as [taps, inputs, outputs]."""
     safetensors, path = optional("safetensors"), model_file(model, "model.safetensors")
     tree: Weights = {}
     try:
@@ -41,36 +42,60 @@ def read_weights(model: str) -> Weights:
 
 
 def layers(weights: Weights) -> list[Weights]:
+    """Return the numbered layers in `weights` as a list, in order."""
     return [weights[str(number)] for number in range(len(weights))]
 
 
 def dense(weights: Weights, x: Array) -> Array:
+    """Apply the linear layer `weights` to `x` [time, inputs], and return [time, outputs]."""
     y = x @ weights["weight"]
     return y + weights["bias"][None] if "bias" in weights else y
 
 
 def norm(weights: Weights, x: Array) -> Array:
+    """Apply layer normalization to `x` [time, width], with the scale and bias in `weights`."""
     scaled = jax.nn.standardize(x, variance=x.var(-1, keepdims=True), epsilon=1e-5)
     return scaled * weights["weight"][None] + weights["bias"][None]
 
 
 def gelu(x: Array) -> Array:
+    """Apply the exact GELU activation to `x`."""
     return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2  # jax.nn.gelu's erfc is several times slower
 
 
 def convolve(kernel: Array, x: Array, stride: int = 1) -> Array:
-    """[time, inputs] by [taps, inputs, outputs], unpadded, as one matrix product."""
+    """Convolve over time, without padding, as one matrix product.
+
+    Args:
+        kernel: [taps, inputs, outputs].
+        x: [time, inputs].
+        stride: The step between output frames.
+
+    Returns:
+        [frames, outputs].
+    """
     taps = len(kernel)
     stacked = jnp.concatenate([x[tap : len(x) - taps + tap + 1 : stride] for tap in range(taps)], axis=1)
     return stacked @ kernel.reshape(-1, kernel.shape[2])
 
 
-def heads(weights: Weights, x: Array) -> Array:  # [heads, time, HEAD]
+def heads(weights: Weights, x: Array) -> Array:
+    """Project `x` [time, width] with `weights`, and split it into attention heads [heads, time, HEAD]."""
     return dense(weights, x).reshape(len(x), -1, HEAD).swapaxes(0, 1)
 
 
 def attend(queries: Array, keys: Array, values: Array, visible: Array | None = None) -> Array:
-    """[time, width] from `heads`. Only the first `visible` keys count."""
+    """Compute scaled dot-product attention, and join the heads.
+
+    Args:
+        queries: [heads, time, HEAD].
+        keys: [heads, positions, HEAD].
+        values: [heads, positions, HEAD].
+        visible: If given, only this many positions count, from the first on.
+
+    Returns:
+        [time, width].
+    """
 
     def head(parts: tuple[Array, Array, Array]) -> Array:
         query, key, value = parts
@@ -87,5 +112,6 @@ def attend(queries: Array, keys: Array, values: Array, visible: Array | None = N
 
 
 def self_attention(weights: Weights, x: Array, visible: Array | None = None) -> Array:
+    """Apply the attention layer `weights` to `x` [time, width], attending to the first `visible` frames."""
     queries, keys, values = (heads(weights[f"{part}_proj"], x) for part in "qkv")
     return dense(weights["out_proj"], attend(queries, keys, values, visible))

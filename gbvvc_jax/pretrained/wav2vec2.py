@@ -25,7 +25,7 @@ from gbvvc_jax.pretrained.layers import (
 )
 
 WIDTH = 768
-HOP, SPAN = 320, 400  # samples between frames, and under one
+HOP, SPAN = 320, 400  # samples between frames, and samples that one frame covers
 CHUNK = 32  # frames that are convolved at once: one compiled shape, which stays in the cache
 ARCHITECTURE: dict[str, Any] = {
     "model_type": "wav2vec2",
@@ -42,12 +42,14 @@ _WEIGHT_NORM = ("weight_g", "original0"), ("weight_v", "original1")
 
 
 def padded_length(frames: int) -> int:
-    """Few lengths, so that few programs are compiled."""
+    """Round a number of `frames` up to one of a few lengths, so that few programs are compiled."""
     step = CHUNK if frames <= 8 * CHUNK else 4 * CHUNK
     return math.ceil(frames / step) * step
 
 
 class Recognizer:
+    """The encoder of a wav2vec2-base model, loaded from a folder or by its name on the hub."""
+
     def __init__(self, model: str) -> None:
         config = read_json(model, "config.json")
         if any(config.get(name) != value for name, value in ARCHITECTURE.items()):
@@ -67,7 +69,15 @@ class Recognizer:
         self._layers = layers(encoder["layers"])
 
     def __call__(self, samples: Samples, *depths: int) -> list[Samples]:
-        """[frames, 768] after each of these numbers of layers. Memory grows with the square of the length."""
+        """Encode speech. Memory grows with the square of its length.
+
+        Args:
+            samples: Mono audio at 16 kHz.
+            *depths: The numbers of transformer layers after which to take the hidden states.
+
+        Returns:
+            [frames, 768] for each depth.
+        """
         frames = (len(samples) - SPAN) // HOP + 1
         level = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
         first, total = self._normalized_first(level), padded_length(frames)
@@ -83,7 +93,7 @@ class Recognizer:
         return [np.asarray(states[depth])[:frames] for depth in depths]
 
     def _normalized_first(self, samples: Samples) -> Weights:
-        """The first convolution with its normalization over time folded in, which makes the rest local."""
+        """Fold the normalization over time into the first convolution, so that chunks can be run apart."""
         kernel, affine = self._first["conv"]["weight"][:, 0], self._first["layer_norm"]
         windows = sliding_window_view(samples, len(kernel))[::5].astype(np.float64)
         variance = (kernel * (np.cov(windows.T, bias=True) @ kernel)).sum(0)

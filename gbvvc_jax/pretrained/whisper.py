@@ -30,13 +30,15 @@ WINDOW = 30 * RATE
 BATCH = 8  # clips decoded together, since a step's time goes into reading the weights
 MOST_TOKENS = 224
 TOKENS_PER_SECOND = 8  # twice a fast speaker's: it ends the loops into which Whisper can fall
-OTHER_LANGUAGES = 4  # take up to so many times the tokens of English
+OTHER_LANGUAGES = 4  # other languages take up to this many times the tokens of English
 # The vocabulary spells each byte as a letter: itself if it is printable, or else the next from 256 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = {byte: byte for byte in _PRINTABLE} | dict(enumerate(sorted({*range(256)} - {*_PRINTABLE}), 256))
 
 
 class Whisper:
+    """A Whisper speech recognizer, loaded from a folder or by its name on the hub."""
+
     def __init__(self, model: str) -> None:
         if read_json(model, "config.json").get("model_type") != "whisper":
             raise InputError(f"the model {model} is not Whisper")
@@ -51,7 +53,7 @@ class Whisper:
         self._encoder, self._decoder = weights["encoder"], weights["decoder"]
 
     def language_of(self, clips: Sequence[Samples]) -> str:
-        """The likeliest one for all of up to `BATCH` clips."""
+        """Return the code of the likeliest language for up to `BATCH` `clips` taken together."""
         if len(self.languages) == 1:
             return next(iter(self.languages))
         start = np.full(BATCH, self._rules["decoder_start_token_id"], np.int32)
@@ -60,15 +62,15 @@ class Whisper:
         return [*self.languages][shares.sum(0).argmax()]
 
     def _begin(self, clips: Sequence[Samples]) -> tuple[list, list]:
-        """What the decoder hears of each clip, and room for its keys and values."""
-        heard = [self._listen(clip) for clip in clips]
+        """Return each clip's encoding for the decoder, and empty arrays for the decoder's keys and values."""
+        encoded = [self._encode(clip) for clip in clips]
         shape = (BATCH, self._decoder["layer_norm"]["bias"].size // HEAD, MOST_TOKENS, HEAD)
         past = [(jnp.zeros(shape), jnp.zeros(shape)) for _ in self._decoder["layers"]]
-        return heard + heard[-1:] * (BATCH - len(clips)), past
+        return encoded + encoded[-1:] * (BATCH - len(clips)), past
 
     def __call__(self, clips: Sequence[Samples], language: str) -> list[str]:
-        """A transcript of each of up to `BATCH` clips of up to 30 s."""
-        rules, (heard, past) = self._rules, self._begin(clips)
+        """Transcribe up to `BATCH` `clips` in one of `languages`. Each is at most 30 s long, at 16 kHz."""
+        rules, (encoded, past) = self._rules, self._begin(clips)
         task = [token, rules["task_to_id"]["transcribe"]] if (token := self.languages[language]) else []
         prompt = [rules["decoder_start_token_id"], *task, rules["no_timestamps_token_id"]]
         rate = TOKENS_PER_SECOND * (1 if language == "en" else OTHER_LANGUAGES)
@@ -76,7 +78,7 @@ class Whisper:
         tokens = np.full((BATCH, MOST_TOKENS), self._end, np.int32)
         tokens[:, : len(prompt)] = prompt
         for at in range(1, MOST_TOKENS):
-            logits, past = _step(self._decoder, heard, past, tokens[:, at - 1], at - 1)
+            logits, past = _step(self._decoder, encoded, past, tokens[:, at - 1], at - 1)
             if at < len(prompt):
                 continue
             scores = np.array(logits)[: len(clips)]
@@ -93,14 +95,14 @@ class Whisper:
         letters = "".join(self._pieces[token] for token in tokens)
         return bytes(_BYTES[ord(letter)] for letter in letters).decode(errors="replace").strip()
 
-    def _listen(self, clip: Samples) -> list[tuple[Array, Array]]:
-        """The keys and values that each layer of the decoder attends to."""
+    def _encode(self, clip: Samples) -> list[tuple[Array, Array]]:
+        """Encode a clip into the keys and values that each layer of the decoder attends to."""
         power = mel_power(np.pad(clip, (0, WINDOW - len(clip))), self._encoder["conv1"]["weight"].shape[1])
         bands = np.log10(np.maximum(power[:-1], 1e-10))
         x = _embedded(self._encoder, (np.maximum(bands, bands.max() - 8) + 4) / 4)
         for layer in layers(self._encoder["layers"]):
             x = _encoder_layer(layer, x)
-        return _memories(self._encoder["layer_norm"], self._decoder["layers"], x)
+        return _cross_attention_inputs(self._encoder["layer_norm"], self._decoder["layers"], x)
 
 
 @jax.jit
@@ -121,15 +123,15 @@ def _encoder_layer(layer: Weights, x: Array) -> Array:
 
 
 @jax.jit
-def _memories(affine: Weights, decoder_layers: Weights, x: Array) -> list[tuple[Array, Array]]:
+def _cross_attention_inputs(affine: Weights, decoder_layers: Weights, x: Array) -> list[tuple[Array, Array]]:
     x = norm(affine, x)
     across = [layer["encoder_attn"] for layer in layers(decoder_layers)]
     return [(heads(each["k_proj"], x), heads(each["v_proj"], x)) for each in across]
 
 
 @jax.jit(donate_argnums=2)
-def _step(decoder: Weights, heard: list, past: list, tokens: Array, at: Array) -> tuple[Array, list]:
-    """The next token's logits for each clip, and the keys and values so far."""
+def _step(decoder: Weights, encoded: list, past: list, tokens: Array, at: Array) -> tuple[Array, list]:
+    """Return the next token's logits for each clip, and the keys and values so far."""
     vocabulary = decoder["embed_tokens"]["weight"]
     x = vocabulary[:, tokens].T + decoder["embed_positions"]["weight"][None, :, at]
     present = []
@@ -141,6 +143,6 @@ def _step(decoder: Weights, heard: list, past: list, tokens: Array, at: Array) -
         mixed = jax.vmap(attend, (0, 0, 0, None))(query[:, :, None], *present[-1], at + 1)
         x += dense(own["out_proj"], mixed[:, 0])
         query = heads(across["q_proj"], norm(layer["encoder_attn_layer_norm"], x))
-        mixed = jnp.concatenate([attend(query[:, n, None], *clip[depth]) for n, clip in enumerate(heard)])
+        mixed = jnp.concatenate([attend(query[:, n, None], *clip[depth]) for n, clip in enumerate(encoded)])
         x = _feed(layer, x + dense(across["out_proj"], mixed))
     return norm(decoder["layer_norm"], x) @ vocabulary, present

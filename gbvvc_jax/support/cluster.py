@@ -1,6 +1,6 @@
 """The processes of one run. They share a workdir, and exchange only fixed messages.
 
-Anyone who reaches the coordinator can read those, so no name, path or error message goes there.
+Anyone who can reach the coordinator can read the messages, so they hold no name, path or error text.
 """
 
 import time
@@ -40,12 +40,16 @@ class Cluster(NamedTuple):
         return self.rank == 0
 
     def send(self, topic: str, message: Message = Message.READY) -> None:
-        """Publish this process's one message on a topic."""
+        """Publish this process's `message` on a `topic`. Each process may send only one per topic."""
         if self.size > 1:
             self.client.key_value_set(f"gbvvc/{topic}/{self.rank}", message.value)
 
     def receive(self, topic: str, rank: int = 0) -> Message:
-        """Wait for the message of process `rank`. Polling has no deadline, and lets signals through."""
+        """Wait for the message of process `rank` on a `topic`, and return it.
+
+        It polls, so that there is no deadline and signals get through. If any process has stopped, it
+        raises `ConnectionError`.
+        """
         while not (departures := self.departures()):
             if rank in (messages := self._messages(topic)):
                 return messages[rank]
@@ -55,21 +59,24 @@ class Cluster(NamedTuple):
         )
 
     def meet(self, topic: str) -> None:
-        """Wait until every process has come this far."""
+        """Wait until every process has reached the point called `topic`."""
         self.send(topic)
         for rank in set(range(self.size)) - {self.rank}:
             self.receive(topic, rank)
 
     @contextmanager
     def leader_first(self, topic: str) -> Iterator[None]:
-        """Let the leader run the block, then the others. Only then does anyone go on."""
+        """Run the block in the leader, then in the others, and wait for all at the point called `topic`."""
         if not self.leads:
             self.receive(topic)
         yield
         self.meet(topic)
 
     def leave(self, error: BaseException) -> None:
-        """Wait for the others to save, and part in order: JAX aborts all processes when one vanishes."""
+        """Tell the others that `error` stops this process, wait for them to save, and shut down together.
+
+        JAX aborts all processes when one disappears without warning.
+        """
         if self.size == 1:
             return
         if isinstance(error, KeyboardInterrupt):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import jax
 from jax._src.clusters import ClusterEnv
-from jax._src.distributed import global_state  # JAX has no public door to its key-value store
+from jax._src.distributed import global_state  # JAX has no public API for its key-value store
 
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.support.cluster import Cluster
@@ -38,7 +38,7 @@ def join(coordinator: str, process_count: int, own_number: int) -> Cluster:
         coordinator_bind_address=address,  # JAX's default is every interface
         heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
     )
-    # Starting the backend is a meeting too: hold it now, not after the leader's hours of extraction.
+    # Starting the backend waits for all processes, so do it now, before the leader's hours of extraction.
     return Cluster(jax.process_index(), jax.process_count(), global_state.client, jax.distributed.shutdown)
 
 

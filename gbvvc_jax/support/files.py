@@ -24,24 +24,28 @@ _LITTER = (".ds_store", ".localized", ".directory", "icon\r", "thumbs.db", "ehth
 
 
 def private_folder(path: Path) -> Path:
-    """Make a folder that only its owner can enter."""
+    """Make the folder `path`, which only its owner can enter, and return it."""
     path.mkdir(parents=True, exist_ok=True)
     path.chmod(0o700)
     return path
 
 
 def is_litter(path: Path) -> bool:
-    """Whether a file manager leaves this behind in any folder that it shows."""
+    """Return whether `path` is a file that file managers leave behind, such as `.DS_Store`."""
     return path.name.startswith("._") or path.name.lower() in _LITTER
 
 
 def contents(folder: Path) -> list[Path]:
-    """What a folder holds, litter aside. A missing one holds nothing."""
+    """List what a `folder` holds, without file managers' own files. A missing folder holds nothing."""
     return [path for path in folder.glob("*") if not is_litter(path)]
 
 
 def lock(path: Path, when_taken: Callable[[], None]) -> AbstractContextManager[Any]:
-    """Take a lock that dies with its process. If another has it, call `when_taken`, and then wait."""
+    """Lock the file `path`. If another process has the lock, call `when_taken`, and then wait.
+
+    Returns:
+        A context manager that releases the lock. So does the end of the process.
+    """
     import filelock  # reading a feature store does without it
 
     wanted = filelock.FileLock(path, mode=0o600)
@@ -54,14 +58,14 @@ def lock(path: Path, when_taken: Callable[[], None]) -> AbstractContextManager[A
 
 
 def unwritable(what: Path | str, error: Exception) -> OSError:
-    """Name the place, which a full disk's own error does not."""
+    """Return an `OSError` that names `what` could not be written, which a full disk's `error` does not."""
     reason = getattr(error, "strerror", None) or str(error).partition(" [")[0].rpartition(": ")[2]
     return OSError(f"cannot write {what}: {reason}. What was saved before is intact")
 
 
 @contextmanager
 def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """Open a private file that takes the place of `path` only once it is whole."""
+    """Open a private file in this `mode`, which takes the place of `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=PARTIAL_SUFFIX)
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
@@ -78,7 +82,13 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
 
 
 def write_wav(path: Path, pieces: Iterable[NDArray[np.int16]], rate: int) -> None:
-    """Write mono samples as a bare WAV file, which has no place for a tag."""
+    """Write a bare 16-bit WAV file, which has no place for metadata.
+
+    Args:
+        path: The file to write or replace.
+        pieces: Consecutive stretches of mono samples.
+        rate: The sample rate in Hz.
+    """
     with replacing(path, "wb") as file, wave.open(file, "wb") as sound:
         sound.setparams((1, 2, rate, 0, "NONE", ""))
         for piece in pieces:
@@ -86,12 +96,13 @@ def write_wav(path: Path, pieces: Iterable[NDArray[np.int16]], rate: int) -> Non
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write `value` to `path` as indented JSON. NaN and infinity are not allowed."""
     with replacing(path) as file:
         file.write(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
-    """Read a file of ours whose `format_version` this release understands."""
+    """Read one of our JSON files from `path`, and refuse it unless its `format_version` is `version`."""
     try:
         value = json.loads(path.read_text(encoding="utf-8"))
         found = value["format_version"]
@@ -102,6 +113,7 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], version: int) -> None:
+    """Write named `arrays` to the NumPy archive `path`, with `version` as its `format_version`."""
     # Before NumPy 2.2, savez takes `allow_pickle` for one more array.
     assert not any(np.asarray(array).dtype.hasobject for array in arrays.values()), "it would be pickled"
     with replacing(path, "wb") as file:
@@ -109,11 +121,12 @@ def write_arrays(path: Path, arrays: Mapping[str, Any], version: int) -> None:
 
 
 def read_arrays(path: Path, version: int) -> dict[str, NDArray[Any]]:
+    """Read what `write_arrays` wrote to `path`, and refuse it unless its `format_version` is `version`."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         found = int(arrays.pop("format_version"))
-        arrays.pop("allow_pickle", None)  # as 55936fb wrote it under such a NumPy
+        arrays.pop("allow_pickle", None)  # commit 55936fb stored this by accident before NumPy 2.2
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged or was not written by gbvvc: {error}") from error
     check_version(path, found, version)
@@ -121,6 +134,7 @@ def read_arrays(path: Path, version: int) -> dict[str, NDArray[Any]]:
 
 
 def check_version(path: Path, found: Any, version: int) -> None:
+    """Refuse the file `path` if the format version `found` in it is not the `version` that we read."""
     if found != version:
         raise InputError(
             f"{path} has format version {found}, this release reads {version}: upgrade gbvvc-jax"
@@ -128,6 +142,7 @@ def check_version(path: Path, found: Any, version: int) -> None:
 
 
 def escape_cell(text: str) -> str:
+    """Put an apostrophe before `text` if a spreadsheet would run it as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
@@ -137,7 +152,7 @@ def unescape_cell(text: str) -> str:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write a table in which every string stays text. `None` is an empty cell."""
+    """Write a `header` and `rows` to `path`. No string can run as a formula, and None is an empty cell."""
     with replacing(path) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(escape_cell, header))

@@ -30,14 +30,17 @@ def start(cpu_devices: int = 0) -> None:
     if not jax.config.values["jax_compilation_cache_dir"]:
         with suppress(OSError):  # a read-only home costs only time
             cache = files.private_folder(platformdirs.user_cache_path("gbvvc-jax") / "compiled")
-            _drop_torn_entries(cache)
+            _drop_incomplete_entries(cache)
             jax.config.update("jax_compilation_cache_dir", str(cache))
             jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def _drop_torn_entries(cache: Path) -> None:
-    """JAX never repairs an entry that a kill or a full disk cut short. Only whole ones have an `-atime`."""
+def _drop_incomplete_entries(cache: Path) -> None:
+    """Delete cache entries that a kill or a full disk cut short, since JAX never repairs them.
+
+    Only a complete entry has an `-atime` file.
+    """
     with filelock.FileLock(cache / ".lockfile", timeout=10):
         for entry in cache.glob("*-cache"):
             if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():

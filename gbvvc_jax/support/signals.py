@@ -8,7 +8,13 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect SIGINT and SIGTERM in a list, and deliver the first on leaving. A second one does not wait."""
+    """Hold back SIGINT and SIGTERM during the block, and deliver the first one after it.
+
+    A Ctrl-C that follows an earlier signal interrupts at once.
+
+    Yields:
+        The list of signals received so far, so that the block can stop early.
+    """
     received: list[int] = []
 
     def defer(number: int, _: object) -> None:

@@ -15,12 +15,22 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 
 
 def say(message: str) -> None:
+    """Print a `message` for the user on standard error."""
     console.print(message)
 
 
 @contextmanager
 def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar. A log file gets a line every half minute instead."""
+    """Show a progress bar during the block. A log file gets a line every half minute instead.
+
+    Args:
+        title: The text before the bar.
+        total: The amount of work, in any unit.
+        done: How much of it is finished already.
+
+    Yields:
+        A function that advances the bar by an amount of work.
+    """
     bar = bars.Progress(
         bars.TextColumn(title, markup=False),
         bars.BarColumn(),

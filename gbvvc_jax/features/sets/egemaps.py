@@ -29,7 +29,7 @@ NAMES = tuple(_extractor().feature_names)
 
 
 def rows(blocks: Iterable[Samples]) -> Samples:
-    """[whole seconds, 88] of one recording. Every block but the last is a whole number of seconds."""
+    """Return the functionals [whole seconds, 88] of one recording's `blocks`, as `FeatureSet` describes."""
     smile = _extractor()
     found = [
         smile(np.clip(LEVEL * block[start : start + RATE], -1, 1 - 2**-15), RATE).ravel()

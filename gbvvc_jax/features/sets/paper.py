@@ -39,7 +39,7 @@ _RUNNING = np.tri(GROUPS, dtype=np.float32)
 
 
 def rows(blocks: Iterable[Samples]) -> Samples:
-    """[whole seconds, 38] of one recording. Every block but the last is a whole number of seconds."""
+    """Return the features [whole seconds, 38] of one recording's `blocks`, as `FeatureSet` describes."""
     mels, others, peak, before = [], [], 0.0, None
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
@@ -53,7 +53,7 @@ def rows(blocks: Iterable[Samples]) -> Samples:
 
 
 def rows_of_each(sounds: Sequence[Samples]) -> list[Samples]:
-    """`rows` of several recordings of one block each. On short ones, calls cost more than arithmetic."""
+    """Return the `rows` of several `sounds` of one block each. On short ones, this saves much overhead."""
     hops = [_hops(None, sound, last=True) for sound in sounds]
     *starts, _ = np.cumsum([0, *(own.shape[1] for own in hops)]).tolist()
     # The frame that spans two recordings is left out.
@@ -72,12 +72,12 @@ def _floor(peak: float) -> float:
 
 
 def _hops(before: Samples | None, block: Samples, last: bool) -> Samples:
-    """[HOP, hops]: the hop before the block, then its own. The recording's ends are reflected."""
+    """Return [HOP, hops]: the hop before the block, then its own. The recording's ends are reflected."""
     start = block[HOP:0:-1] if before is None else before
     count = len(block) // HOP
     hops = np.empty((HOP, 1 + count + last), np.float32)
     hops[:, 0], inner, own = start, hops[:, 1 : 1 + count], block[: count * HOP].reshape(count, HOP)
-    for first in range(0, count, 200):  # what is being turned stays in the cache
+    for first in range(0, count, 200):  # transposing in pieces keeps them in the CPU's cache
         inner[:, first : first + 200] = own[first : first + 200].T
     if last:  # this frame makes no row, but may be the loudest
         mirrored = np.concatenate([start, block[-HOP - 1 :]])[-2::-1]
@@ -93,7 +93,7 @@ def _pool(*descriptors: Samples) -> Samples:
 
 
 def _describe(hops: Samples, starts: list[int]) -> tuple[Samples, Samples]:
-    """Mel power and the six other descriptors. A frame is two neighbouring hops.
+    """Return the mel power and the six other descriptors of each frame, which is two neighbouring hops.
 
     Recordings begin at the hops `starts`.
     """
@@ -128,7 +128,10 @@ def _crossing_rate(hops: Samples, starts: list[int]) -> Samples:
 
 
 def _centroid_and_rolloff(magnitude: Samples) -> tuple[Samples, Samples]:
-    """A running sum over all bins is slow, so find the rolloff's group of bins, then its place in it."""
+    """Return each frame's spectral centroid and 95% rolloff, in Hz.
+
+    A running sum over all bins is slow, so this finds the rolloff's group of bins, then its place in it.
+    """
     groups, frame = magnitude.reshape(GROUPS, GROUP, -1), np.arange(magnitude.shape[1])
     running = _RUNNING @ groups.sum(1)
     target = 0.95 * running[-1]
@@ -146,19 +149,19 @@ def _flatness(magnitude: Samples) -> Samples:
 
 
 def _pitch(magnitude: Samples) -> Samples:
-    """The frequency of the highest summit, with a parabola through each peak and its two neighbours."""
+    """Return the frequency of each frame's highest spectral peak, after parabolic interpolation."""
     count = magnitude.shape[1]
     rising = magnitude[1 : PITCH_BINS + 1] > magnitude[:PITCH_BINS]
     peaks = magnitude[1:PITCH_BINS] * (rising[:-1] > rising[1:])
-    # A summit is at most an eighth above its peak, which leaves few contenders.
-    contenders = np.flatnonzero(peaks > np.maximum(0.88 * peaks.max(0), 0.1 * magnitude.max(0)))
-    below, frame = np.divmod(contenders, count)
-    low, middle, high = magnitude.take(contenders + count * np.arange(3)[:, None])
+    # Interpolation raises a peak by at most an eighth, which leaves few candidates.
+    candidates = np.flatnonzero(peaks > np.maximum(0.88 * peaks.max(0), 0.1 * magnitude.max(0)))
+    below, frame = np.divmod(candidates, count)
+    low, middle, high = magnitude.take(candidates + count * np.arange(3)[:, None])
     shift = (high - low) / ((middle - low) + (middle - high)) / 2
-    summit = middle + (high - low) * shift / 4
+    height = middle + (high - low) * shift / 4
     highest, pitch = np.zeros((2, count), np.float32)
-    np.maximum.at(highest, frame, summit)
-    wins = np.flatnonzero(summit == highest[frame])[::-1]  # the lowest bin is written last, and breaks a tie
+    np.maximum.at(highest, frame, height)
+    wins = np.flatnonzero(height == highest[frame])[::-1]  # the lowest bin is written last, and breaks a tie
     pitch[frame[wins]] = BIN_HZ * (below + 1 + shift)[wins]
     return pitch
 

@@ -16,7 +16,7 @@ _loading = Lock()
 
 
 def rows(blocks: Iterable[Samples]) -> Samples:
-    """[whole seconds, 768] of one recording. Each block of up to 16 s is heard on its own."""
+    """Return [whole seconds, 768] for one recording. Each of its `blocks`, up to 16 s, is encoded alone."""
     with _loading:
         recognizer = load_recognizer(WAV2VEC2)
     found = [np.empty((0, WIDTH), np.float32)]
