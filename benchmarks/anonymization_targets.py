@@ -14,7 +14,7 @@ from gbvvc_jax.anonymize.selection import Pool
 from gbvvc_jax.commands.steps.load import open_recordings
 from gbvvc_jax.config import load_settings
 from gbvvc_jax.privacy.backends import means_by
-from gbvvc_jax.privacy.trials import Embeddings, places
+from gbvvc_jax.privacy.trials import Embeddings, rank_within
 from gbvvc_jax.privacy.verification import audit_embeddings
 from gbvvc_jax.support.threads import in_parallel
 
@@ -27,7 +27,7 @@ def voice_of(recording):
 def main(path: str) -> None:
     manifest = open_recordings(load_settings("final", {"data.path": path, "data.label": "sex"}))
     speaker = np.array([recording.subject for recording in manifest.recordings])
-    taken = np.flatnonzero(places(speaker, np.arange(len(speaker))) < 8)
+    taken = np.flatnonzero(rank_within(speaker, np.arange(len(speaker))) < 8)
     vectors = np.array([*in_parallel(voice_of, (manifest.recordings[n] for n in taken))])
     speaker, random = speaker[taken], np.random.default_rng(0)
     is_source = speaker % 3 > 0

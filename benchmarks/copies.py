@@ -35,7 +35,7 @@ KINDS = {
 }
 
 
-def hear(recording: Recording) -> copies.Marked:
+def mark(recording: Recording) -> copies.Marked:
     marker, seconds = copies.Marker(), 0.0
     for block in waveform.blocks(recording):
         marker.add(0, block, seconds)
@@ -65,7 +65,7 @@ def main(*manifests: str) -> None:
     for manifest in manifests:
         marked = [
             *map(
-                hear,
+                mark,
                 read_source(load_settings(changes={"data.path": manifest}).data, labelled=False).recordings,
             )
         ]
@@ -75,7 +75,7 @@ def main(*manifests: str) -> None:
             for original, kind in zip(random.permutation(long).tolist(), [*KINDS] * EACH, strict=False):
                 path = write_copy(marked[original].recording, kind, Path(folder, str(original)), random)
                 planted[original, len(marked)] = kind
-                marked.append(hear(Recording(-len(marked), "", path, "")))
+                marked.append(mark(Recording(-len(marked), "", path, "")))
             found = {*copies.find_copies(marked, [each.recording.subject for each in marked])}
         hits = Counter(planted.get(pair) for pair in found)
         print(f"{manifest}: {count:,} recordings, {hits[None]} other pairs")

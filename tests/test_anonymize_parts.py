@@ -97,10 +97,8 @@ def test_word_error_rates_weigh_words_and_their_interval_resamples_subjects():
     owners, words = np.arange(200) // 2, np.tile([2, 8], 100)
     after = words * (owners % 2)  # half of the subjects lose every word
     figures = word_figures(Errors(np.arange(200), words, words * (words == 2), after, "en"), owners, "a/b")
-    assert (figures["clear"], figures["anonymized"], figures["words"]) == (0.2, 0.5, 1000)
-    assert figures["rise"] == pytest.approx(
-        {"value": 0.3, "low": 0.3 - 0.098, "high": 0.3 + 0.098}, abs=0.012
-    )
+    assert (figures.clear, figures.anonymized, figures.words) == (0.2, 0.5, 1000)
+    assert (figures.rise, *figures.rise_interval) == pytest.approx((0.3, 0.3 - 0.098, 0.3 + 0.098), abs=0.012)
 
 
 def test_pitch_correlation_forgives_a_shift_and_can_ignore_voicing():
@@ -137,7 +135,7 @@ def test_only_a_choice_that_looks_at_the_source_gives_their_away(strategy, leaks
     pool, speaker = Pool([*map(str, range(60))], random.normal(size=(60, 12))), np.arange(400) // 20
     sources = random.normal(size=(20, 12))[speaker] + 0.2 * random.normal(size=(400, 12))
     chosen = np.array([pool.choose(strategy, lambda own=own: own, random).vector for own in sources])
-    eer = audit_embeddings(Embeddings(chosen, speaker)).figures["eer"]
+    eer = audit_embeddings(Embeddings(chosen, speaker)).figures.rows.eer.value
     assert eer < 0.15 if leaks else eer > 0.43
 
 

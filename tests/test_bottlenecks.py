@@ -9,7 +9,7 @@ from small import SMALL, frame_of, small_corpus, small_table
 
 import gbvvc_jax
 from gbvvc_jax.model.bottlenecks import Bottleneck, Quantizer
-from gbvvc_jax.model.networks import Stack, frozen, initial_variables, learning
+from gbvvc_jax.model.networks import Stack, apply_frozen, apply_training, initial_variables
 from gbvvc_jax.privacy.bottleneck import budget
 from gbvvc_jax.training.learner import Batch, Learner
 
@@ -44,12 +44,12 @@ def test_the_quantizer_follows_its_equations():
 def test_the_quantizer_uses_its_codes_wherever_the_rows_move():
     random = np.random.default_rng(0)
     variables = initial_variables(stack := Stack("8", 4, Bottleneck("vq", 4, 48)), 5, random)
-    step = jax.jit(lambda variables, x: variables | learning(stack, variables, x)[1])
+    step = jax.jit(lambda variables, x: variables | apply_training(stack, variables, x)[1])
     for number in range(400):
         x = (random.normal(size=(128, 5)) + min(number, 200) / 50).astype("f")
         variables = step(variables, x)
         assert np.abs(variables["batch_stats"]["Quantizer_0"]["codebook"]).max() < 20
-    assert len(np.unique(frozen(stack, variables, random.normal(4, size=(2000, 5))), axis=0)) >= 44
+    assert len(np.unique(apply_frozen(stack, variables, random.normal(4, size=(2000, 5))), axis=0)) >= 44
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e6])

@@ -198,7 +198,7 @@ def test_in_a_notebook():
     ):
         assert len(frame.merge(table)) == 57
     assert repr(corpus).startswith(
-        "<Corpus of 6 subjects (3 in 'False', 3 in 'True'), 18 recordings, 57 rows"
+        "<Corpus of 6 subjects (3 in 'false', 3 in 'true'), 18 recordings, 57 rows"
     )
     assert f"{results.evaluation.headline.auc.value:.3f}" in repr(results)
     assert max(len(repr(value)) for value in (results, corpus, results.model)) < 700

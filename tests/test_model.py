@@ -10,10 +10,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from gbvvc_jax.config import load_config
 from gbvvc_jax.model import networks
-from gbvvc_jax.model.arrays import named
+from gbvvc_jax.model.arrays import flatten
 from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.linear_probe import fit_lda, moments, shrunk_covariance
-from gbvvc_jax.model.losses import among, cross_entropy, entropy_bits
+from gbvvc_jax.model.losses import cross_entropy, entropy_bits, mask_absent
 from gbvvc_jax.model.networks import Stack, initial_variables
 from gbvvc_jax.model.product import product
 from gbvvc_jax.model.reversal import reverse_gradient
@@ -55,10 +55,10 @@ def test_product_gradients():
 def test_losses_ignore_absent_speakers():
     logits, present = 5 * random.normal(size=(6, 4)).astype(np.float32), np.array([True, False, True, True])
     log_p = special.log_softmax(logits[:, present].astype(float), axis=1)
-    masked = among(logits, present)
+    masked = mask_absent(logits, present)
     np.testing.assert_allclose(cross_entropy(masked, np.full(6, 2)), -log_p[:, 1], atol=1e-5)
     np.testing.assert_allclose(entropy_bits(masked), stats.entropy(np.exp(log_p), base=2, axis=1), atol=1e-5)
-    gradient = jax.grad(lambda x: entropy_bits(among(x, present)).sum())(logits)
+    gradient = jax.grad(lambda x: entropy_bits(mask_absent(x, present)).sum())(logits)
     assert np.isfinite(gradient).all()
     np.testing.assert_array_equal(gradient[:, 1], 0)
 
@@ -108,6 +108,6 @@ def test_a_variable_of_an_unknown_kind_does_not_start_at_zero(monkeypatch):
 
 def test_all_but_the_kernels_start_as_in_flax():
     stack = Stack("4,N", 2, Bottleneck("vq", 2, 3))
-    ours = named(initial_variables(stack, 3, np.random.default_rng(0)))
-    for name, expected in named(jax.jit(stack.init)(jax.random.key(0), np.zeros((1, 3), "f"))).items():
+    ours = flatten(initial_variables(stack, 3, np.random.default_rng(0)))
+    for name, expected in flatten(jax.jit(stack.init)(jax.random.key(0), np.zeros((1, 3), "f"))).items():
         assert name.endswith("kernel") or np.array_equal(ours[name], expected), name

@@ -117,7 +117,7 @@ def test_speakers_with_one_trial_each_resample_like_trials():
 
 
 def test_only_resampling_speakers_covers_the_truth():
-    """Each speaker is easier or harder in all of her mated trials."""
+    """Each speaker is easier or harder in all of their mated trials."""
     enrolled, tested = np.repeat(np.arange(30), 600), np.tile(np.arange(30), 600)
     mated, truth = enrolled == tested, norm.cdf(-2 / (1 + np.sqrt(2)))
     covered = np.zeros(2)

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gbvvc_jax import score_figures
 from gbvvc_jax.config import defaults
 from gbvvc_jax.corpus.scores import read_trials
 from gbvvc_jax.errors import InputError
@@ -77,3 +78,8 @@ def test_damaged_files_name_the_cause(tmp_path, texts, message):
         path.write_text(text)
     with pytest.raises(InputError, match=message):
         read_trials(paths, defaults().data)
+
+
+def test_one_list_of_ids_is_refused_and_not_passed_over():
+    with pytest.raises(InputError, match="one enrolment ID and one test ID"):
+        score_figures([0.1, 0.9], [0, 1], enrolment=["a", "b"])

@@ -40,7 +40,7 @@ def listing(folder, label="x"):
 
 
 def subject_digests(manifest, store):
-    return inventory.digest_subjects(manifest, inventory.take_inventory(manifest, store))
+    return inventory.digest_subjects(manifest, inventory.take_inventory(manifest, store / stores.CACHE))
 
 
 def assert_same(one, other):

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from test_corpus_tables import from_frame, read, refusal
 
-from gbvvc_jax.corpus.names import why_not_a_feature
+from gbvvc_jax.corpus.names import PAPER_FEATURES, why_not_a_feature
 from gbvvc_jax.evaluation.covariates import covariates, is_nested
-from gbvvc_jax.features.sets.paper import NAMES
 
 RANDOM = np.random.default_rng(0)
 PERSON = np.arange(240) // 6
@@ -118,7 +117,7 @@ FEATURES = [
 
 def test_names():
     assert [name for name in NO_FEATURES if not why_not_a_feature(name)] == []
-    assert [name for name in (*FEATURES, *NAMES) if why_not_a_feature(name)] == []
+    assert [name for name in (*FEATURES, *PAPER_FEATURES) if why_not_a_feature(name)] == []
 
 
 def test_what_varies_by_visit_is_no_feature_and_is_listed():

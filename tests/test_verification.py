@@ -9,7 +9,7 @@ from gbvvc_jax.errors import InputError
 from gbvvc_jax.privacy import verification
 from gbvvc_jax.privacy.backends import Discriminant
 from gbvvc_jax.privacy.metrics import score_metrics
-from gbvvc_jax.privacy.trials import Embeddings, spread
+from gbvvc_jax.privacy.trials import Embeddings, subsample
 from gbvvc_jax.privacy.types import KINDS, PrivacyAudit
 from gbvvc_jax.privacy.verification import Fold, audit_embeddings, audit_folds
 from gbvvc_jax.storage.privacy_figures import audit_as_json
@@ -143,7 +143,7 @@ def test_large_sets_are_sampled():
     assert counts.pop("speaker_to_speaker") < 3000  # two tests of each speaker are all there is
     assert all(1000 < count < 3000 for count in counts.values())
     recording = np.arange(2400) // 10
-    kept = spread(rows.speaker, recording, 480)
+    kept = subsample(rows.speaker, recording, 480)
     assert len(kept) == 480 and len({*recording[kept]}) == 48 and len({*rows.speaker[kept]}) == 24
 
 

@@ -50,11 +50,20 @@ class TargetFigures:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """Why the attackers' figures may be off."""
+
+    untested_speakers: int  # who have too little speech
+    shares_sessions: bool  # some speakers have one file, whose clips are compared with each other
+    outside: NotMeasured | None  # why the user's own verifier could not attack
+
+
+@dataclass(frozen=True)
 class Attacks:
     """The figures of all attackers, from the one on the clear audio to the best informed."""
 
     speakers: int
-    notes: tuple[str, ...]  # why the figures may be off
+    doubts: Doubts
     strongest: str  # the attacker with the lowest EER on the anonymized audio
     attackers: Mapping[str, Attacker]
     targets_eer: float | None  # from the choice of target voices alone
@@ -77,7 +86,7 @@ class Attacks:
         """How well speakers are still recognized. Doubtful figures never give the most reassuring verdict."""
         errors = [self.attackers[self.strongest].eer, *filter(None, [self.pooled])]
         found = recognition(errors, [own.d_sys for name, own in self.attackers.items() if name != CLEAR])
-        is_doubtful = self.is_weak or self.notes
+        is_doubtful = self.is_weak or any(vars(self.doubts).values())
         return Recognition.NOT_RULED_OUT if found is Recognition.HARDLY and is_doubtful else found
 
 

@@ -9,14 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbvvc_jax.anonymize.assessment import CLEAR, Attacker, Attacks, TargetFigures, VerifierFigures
+from gbvvc_jax.anonymize.assessment import CLEAR, Attacker, Attacks, Doubts, TargetFigures, VerifierFigures
 from gbvvc_jax.anonymize.selection import Target
-from gbvvc_jax.anonymize.verifier import ClipFeatures, Views, views
+from gbvvc_jax.anonymize.verifier import ClipFeatures, Views, embed_clips
 from gbvvc_jax.privacy.backends import principal_axes
 from gbvvc_jax.privacy.inversion import audit_inversion
 from gbvvc_jax.privacy.metrics import Floats, Ints
 from gbvvc_jax.privacy.trials import Embeddings
-from gbvvc_jax.privacy.types import AGAINST_SPEAKERS, POOLED, NotMeasured, SpeakerRisk, Verification
+from gbvvc_jax.privacy.types import (
+    AGAINST_SPEAKERS,
+    POOLED,
+    RECORDING,
+    ROW,
+    NotMeasured,
+    SpeakerRisk,
+    Verification,
+)
 from gbvvc_jax.privacy.verification import Audit, audit_embeddings
 from gbvvc_jax.support.threads import in_parallel
 
@@ -71,7 +79,7 @@ def attack(
         rows = {name: Embeddings(v, clips.speaker, clips.session, clips.group) for name, v in own.items()}
         return rows | ({OUTSIDE: per_recording(outside[supplied])} if outside else {})
 
-    as_clear, (retrained,) = views(clear, anonymized), views(anonymized)
+    as_clear, (retrained,) = embed_clips(clear, anonymized), embed_clips(anonymized)
     before, unprepared, after = labelled(as_clear[0], 0), labelled(as_clear[1], 1), labelled(retrained, 1)
     plans = {
         CLEAR: {name: Sets(own, own, own) for name, own in before.items()},
@@ -94,8 +102,10 @@ def attack(
     verifier = attackers["semi_informed"].verifier
     figures = Attacks(
         speakers=on_clear.speakers,
-        notes=_notes(clips, on_clear, audits[CLEAR].get(OUTSIDE)),
-        strongest=min([*attackers][1:], key=lambda attacker: attackers[attacker].eer.value),
+        doubts=_doubts(clips, on_clear, audits[CLEAR].get(OUTSIDE)),
+        strongest=min(
+            (name for name in attackers if name != CLEAR), key=lambda name: attackers[name].eer.value
+        ),
         attackers=attackers,
         targets_eer=_eer_and_linkability(audits["informed"]["targets"])[0] if len(targets) > 1 else 0.5,
         by_target=_by_target(after[verifier if verifier != OUTSIDE else "joined"], clips, targets),
@@ -110,17 +120,10 @@ def attack(
     return figures, risks
 
 
-def _notes(clips: Clips, on_clear: Verification, outside: Audit | None) -> tuple[str, ...]:
-    notes = []
-    if untested := on_clear.untested_speakers:
-        notes.append(f"{untested:,} more speakers had too little speech: assume that they can be recognized.")
-    if len(np.unique(clips.session)) > len(np.unique(clips.recording)):
-        notes.append(
-            "Some speakers have one file, whose clips share a session and a target: their risk is overstated."
-        )
-    if outside and isinstance(outside.figures, NotMeasured):
-        notes.append(f"The outside verifier is not among the attackers: {outside.figures.reason}.")
-    return tuple(notes)
+def _doubts(clips: Clips, on_clear: Verification, outside: Audit | None) -> Doubts:
+    shares_sessions = len(np.unique(clips.session)) > len(np.unique(clips.recording))
+    unused = outside.figures if outside and isinstance(outside.figures, NotMeasured) else None
+    return Doubts(on_clear.untested_speakers, shares_sessions, unused)
 
 
 def _without_targets(rows: Floats, vectors: Floats) -> Floats:
@@ -159,7 +162,7 @@ def _by_target(rows: Embeddings, clips: Clips, targets: Sequence[Target]) -> dic
     names, counts = np.unique(given, return_counts=True)
     figures = {}
     for name in sorted(names[np.argsort(-counts)[:MOST_TARGETS]].tolist()):
-        audit = audit_embeddings(rows.take(given == name), rows, rows, AGAINST_SPEAKERS[:2])
+        audit = audit_embeddings(rows.take(given == name), rows, rows, (ROW, RECORDING))
         figures[name] = TargetFigures(int((given == name).sum()), *_eer_and_linkability(audit))
     return figures
 

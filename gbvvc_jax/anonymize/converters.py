@@ -16,11 +16,11 @@ from gbvvc_jax.anonymize import decoder, mcadams, melody, vocoder, voice, voice_
 from gbvvc_jax.anonymize.key import digest
 from gbvvc_jax.anonymize.selection import Pool, Target
 from gbvvc_jax.audio.copies import Marked, find_copies
-from gbvvc_jax.audio.inventory import place
+from gbvvc_jax.audio.inventory import location
 from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields.anonymization import CONVERSION, AnonymizeSettings
-from gbvvc_jax.pretrained.hub import model_file, optional
+from gbvvc_jax.pretrained.hub import import_optional, model_file
 from gbvvc_jax.pretrained.wav2vec2 import load_recognizer
 
 # Raise it with any change to the sound: outputs are then not resumed, and voices are trained again.
@@ -55,7 +55,7 @@ class VoiceConverter:
     def __init__(self, settings: AnonymizeSettings, target: Path) -> None:
         self._settings = settings
         for library in ("pyworld", "safetensors"):
-            optional(library)
+            import_optional(library)
         self._target = voice.open_target(target)
         if self._settings.selection != "constant" and len(self._target.manifest.subjects.ids) < 2:
             raise InputError(
@@ -86,7 +86,7 @@ class VoiceConverter:
         for own, other in chain(same, copies):
             if other:
                 raise InputError(
-                    f"--target: {own.recording.path} is in the corpus ({place(other.recording)}), "
+                    f"--target: {own.recording.path} is in the corpus ({location(other.recording)}), "
                     "and the target's voice is published"
                 )
 
@@ -94,7 +94,7 @@ class VoiceConverter:
         """Load the model, and load or train the decoder."""
         if not self._arrays:
             self._recognizer = load_recognizer(self._settings.model)
-            self._arrays = voice.trained(self._target, self._recognizer, self._recipe)
+            self._arrays = voice.load_or_train(self._target, self._recognizer, self._recipe)
             self._pool = Pool(self._target.manifest.subjects.ids, self._arrays["vectors"])
 
     def choose(self, first_piece: Callable[[], Samples], random: np.random.Generator) -> Target:
@@ -135,7 +135,9 @@ class VoiceConverter:
         )
         f0 = vocoder.pitch(samples)[: len(decoded)]
         f0 = melody.transform(f0, wanted.pitch, wanted.pitch_spread, self._settings, random)
-        return vocoder.synthesize(*voice_frames.shaped(decoded, f0, wanted, self._settings.scatter, random))
+        return vocoder.synthesize(
+            *voice_frames.apply_voice(decoded, f0, wanted, self._settings.scatter, random)
+        )
 
 
 Converter = McAdams | VoiceConverter

@@ -37,8 +37,8 @@ def usable(manifest: Manifest) -> Clear:
 
     Copies are looked for now, since they could no longer be recognized in new voices.
     """
-    outcomes = check_audio(manifest, shortest=SHORTEST)
-    pairs, kept = list(zip(manifest.recordings, outcomes, strict=True)), [not own.dropped for own in outcomes]
+    decoded = check_audio(manifest, shortest=SHORTEST)
+    pairs, kept = list(zip(manifest.recordings, decoded, strict=True)), [not own.dropped for own in decoded]
     for note in manifest.notes:
         say(note.text)
     if lost := [f"{each.name} ({each.origin})" for each, own in pairs if own.dropped]:
@@ -49,7 +49,7 @@ def usable(manifest: Manifest) -> Clear:
         raise InputError("none of the recordings can be converted")
     recordings = tuple(compress(manifest.recordings, kept))
     facts = [(*_named(manifest, each), own.digest) for each, own in compress(pairs, kept)]
-    marked = with_marks(recordings, list(compress(outcomes, kept)))
+    marked = with_marks(recordings, list(compress(decoded, kept)))
     return Clear(replace(manifest, recordings=recordings), marked, digest(facts))
 
 

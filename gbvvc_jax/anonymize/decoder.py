@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from gbvvc_jax.anonymize import vocoder
 from gbvvc_jax.anonymize.selection import clustering
-from gbvvc_jax.anonymize.voice_frames import at, split_vector
+from gbvvc_jax.anonymize.voice_frames import interpolate, split_vector
 from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.pretrained.wav2vec2 import HOP, SPAN, Recognizer
 from gbvvc_jax.privacy.metrics import Floats
@@ -74,7 +74,7 @@ def fit(examples: Sequence[Example], vectors: Floats, recipe: Mapping[str, Any])
     def wanted(example: Example, content: Content, speed: float) -> Floats:
         voice = split_vector(vectors[example.voice])
         frames = np.column_stack([(example.frames - voice.mean) / voice.spread, example.f0 > 0])
-        return at(frames, np.arange(2 * len(content.deep)) * speed).reshape(len(content.deep), -1)
+        return interpolate(frames, np.arange(2 * len(content.deep)) * speed).reshape(len(content.deep), -1)
 
     pairs = [(content, wanted(each, content, speed)) for each in examples for content, speed in each.contents]
     deep = np.vstack([content.deep for content, _ in pairs])

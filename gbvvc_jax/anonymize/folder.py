@@ -43,7 +43,7 @@ def check_places(output: Path, key: Path, inputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def claimed(key: Path) -> Iterator[None]:
+def lock_key(key: Path) -> Iterator[None]:
     """Lock the key at the path `key` for the length of a `with` block. Refuse if another process has it."""
     key.parent.mkdir(parents=True, exist_ok=True)
     taken = f"another process is anonymizing with the key {key}"
@@ -58,7 +58,7 @@ def tidy(output: Path, key: Key | None) -> None:
     foreign = []
     for path in sorted(output.rglob("*") if key else output.glob("*")):
         name = path.relative_to(output).as_posix()
-        if files.is_litter(path):
+        if files.is_system_file(path):
             continue
         if partial.sub(r"\1", name) not in ours:
             foreign.append(name)

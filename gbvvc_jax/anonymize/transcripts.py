@@ -18,7 +18,7 @@ from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields.anonymization import AssessSettings
 from gbvvc_jax.pretrained.whisper import BATCH, Whisper
 from gbvvc_jax.privacy.metrics import Ints
-from gbvvc_jax.privacy.trials import places
+from gbvvc_jax.privacy.trials import rank_within
 from gbvvc_jax.privacy.verification import FEWEST_SPEAKERS
 from gbvvc_jax.support import files, terminal
 
@@ -104,7 +104,7 @@ def count_errors(
     owners = np.array([recording.subject for recording in clear.recordings])
     chosen = np.flatnonzero([bool(words(text)) for text in texts]) if texts else np.arange(len(owners))
     shuffled = np.random.default_rng(0).random(len(chosen))
-    chosen = chosen[np.lexsort((shuffled, places(owners[chosen], shuffled)))]
+    chosen = chosen[np.lexsort((shuffled, rank_within(owners[chosen], shuffled)))]
     chosen = np.sort(chosen[np.cumsum(clips[chosen]) - clips[chosen] < most])
     before, after = (
         transcribe([manifest.recordings[n] for n in chosen], f"Transcribing the {name} audio")

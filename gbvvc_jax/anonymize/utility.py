@@ -28,14 +28,14 @@ def words(text: str) -> list[str]:
     return re.findall(rf"(?=\w)[{_UNSPACED}]{mark}|{spaced}(?:'{spaced})*", plain)
 
 
-def word_errors(reference: str, heard: str) -> tuple[int, int]:
-    """Compare the transcript `heard` with the `reference` text.
+def word_errors(reference: str, transcript: str) -> tuple[int, int]:
+    """Compare the transcript `transcript` with the `reference` text.
 
     Returns:
         The fewest substitutions, deletions and insertions that turn one into the other, and the number of
         words in the reference.
     """
-    said, found = words(reference), np.array(words(heard), str)
+    said, found = words(reference), np.array(words(transcript), str)
     costs = steps = np.arange(len(found) + 1)
     for count, word in enumerate(said, 1):
         costs = np.append(count, np.minimum(costs[1:] + 1, costs[:-1] + (found != word)))

@@ -40,7 +40,7 @@ def clip_features(samples: Samples) -> ClipFeatures:
     return ClipFeatures(cepstra, level >= np.percentile(level, 98) - SPEECH_DB, pitch(samples)[: len(level)])
 
 
-def views(known: Sequence[ClipFeatures], *others: Sequence[ClipFeatures]) -> list[Views]:
+def embed_clips(known: Sequence[ClipFeatures], *others: Sequence[ClipFeatures]) -> list[Views]:
     """Fit the verifiers to the `known` clips, without labels, and embed these and each set of `others`.
 
     Returns:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbvvc_jax.audio.waveform import RATE, Samples
-from gbvvc_jax.pretrained.hub import optional
+from gbvvc_jax.pretrained.hub import import_optional
 from gbvvc_jax.privacy.metrics import Floats
 
 HOP = 160
@@ -14,7 +14,7 @@ _PERIOD, _FFT = 1000 * HOP / RATE, 1024
 
 def pitch(samples: Samples) -> Floats:
     """Return the pitch of `samples` in Hz, at samples 0, HOP, 2 HOP and so on. It is 0 where unvoiced."""
-    world, x = optional("pyworld"), samples.astype(np.float64)
+    world, x = import_optional("pyworld"), samples.astype(np.float64)
     rough, times = world.dio(
         x, RATE, LOWEST_PITCH, HIGHEST_PITCH, frame_period=_PERIOD, speed=4, allowed_range=0.2
     )
@@ -23,7 +23,7 @@ def pitch(samples: Samples) -> Floats:
 
 def analyse(samples: Samples, f0: Floats) -> Floats:
     """Return the cepstra and aperiodicity of `samples`, given their pitch `f0`, as [frames, CEPSTRA + 1]."""
-    world, x, times = optional("pyworld"), samples.astype(np.float64), np.arange(len(f0)) * HOP / RATE
+    world, x, times = import_optional("pyworld"), samples.astype(np.float64), np.arange(len(f0)) * HOP / RATE
     floor = 1e-6 * x.var() + 1e-14  # digital silence would otherwise outweigh all speech
     envelope = world.cheaptrick(x, f0, times, RATE, fft_size=_FFT) + floor
     noise = world.d4c(x, f0, times, RATE, threshold=0.0, fft_size=_FFT)
@@ -34,7 +34,7 @@ def analyse(samples: Samples, f0: Floats) -> Floats:
 
 def synthesize(f0: Floats, frames: Floats) -> Samples:
     """Return speech with the pitch `f0` and the `frames` that `analyse` gives: HOP samples for each frame."""
-    world = optional("pyworld")
+    world = import_optional("pyworld")
     cepstra = np.ascontiguousarray(frames[:, :CEPSTRA], np.float64)
     noise = np.minimum(frames[:, CEPSTRA:], -1.0, dtype=np.float64)  # WORLD takes 0 dB for unvoiced
     envelope = world.decode_spectral_envelope(cepstra, RATE, _FFT // 2)

@@ -55,9 +55,9 @@ def open_target(path: Path) -> TargetAudio:
     names = tuple(voice or "target" for voice in voices)
     recordings.sort(key=lambda recording: recording.subject)
     manifest = Manifest(Subjects(names, ("",) * len(names)), tuple(recordings))
-    outcomes = check_audio(manifest, near_copies=False)
+    decoded = check_audio(manifest, near_copies=False)
     seconds = np.zeros(len(names))
-    for recording, outcome in zip(recordings, outcomes, strict=True):
+    for recording, outcome in zip(recordings, decoded, strict=True):
         seconds[recording.subject] += outcome.samples / RATE * (not outcome.dropped)
     if seconds.sum() < LEAST_SECONDS:
         raise InputError(
@@ -65,10 +65,10 @@ def open_target(path: Path) -> TargetAudio:
         )
     if seconds.min() < LEAST_EACH:
         raise InputError(f"--target: the voice {names[seconds.argmin()]} has under {LEAST_EACH} s of sound")
-    return TargetAudio(manifest, [outcome.digest for outcome in outcomes], with_marks(recordings, outcomes))
+    return TargetAudio(manifest, [outcome.digest for outcome in decoded], with_marks(recordings, decoded))
 
 
-def trained(target: TargetAudio, recognizer: Recognizer, recipe: Mapping[str, Any]) -> Arrays:
+def load_or_train(target: TargetAudio, recognizer: Recognizer, recipe: Mapping[str, Any]) -> Arrays:
     """Load the target's decoder from the cache, or else train it and save it there.
 
     Args:

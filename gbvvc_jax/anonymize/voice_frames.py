@@ -36,7 +36,7 @@ def split_vector(vector: Floats) -> Voice:
     return Voice(vector[0], vector[1], *np.split(np.asarray(vector[2:]), 2))
 
 
-def at(rows: Floats, places: Floats) -> Floats:
+def interpolate(rows: Floats, places: Floats) -> Floats:
     """Interpolate `rows` [rows, width] linearly at the fractional positions `places`."""
     return np.column_stack([np.interp(places, np.arange(len(rows)), column) for column in rows.T])
 
@@ -45,7 +45,7 @@ def _is_speech(frames: Floats) -> np.ndarray:
     return frames[:, 0] > np.percentile(frames[:, 0], 95) - SPEECH
 
 
-def shaped(
+def apply_voice(
     decoded: Floats, f0: Floats, voice: Voice, scatter: float, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Turn one piece's decoded frames into the vocoder's input, in the target voice.
@@ -83,7 +83,7 @@ def shaped(
     )
     wander = scatter * (0.1 * random.normal() + 0.1 * drift)
     log_f0 = voice.pitch + log_f0 * np.exp(0.3 * scatter * random.normal()) + wander
-    moved = at(
+    moved = interpolate(
         np.column_stack([frames, log_f0, voiced & (audible > 0)]), _retimed(speech, 0.15 * scatter, random)
     )
     return np.exp(moved[:, -2]).clip(LOWEST_PITCH, HIGHEST_PITCH) * (moved[:, -1] > 0.5), moved[:, :-2]

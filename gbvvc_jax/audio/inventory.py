@@ -42,7 +42,7 @@ def take_inventory(manifest: Manifest, cache: Path | None) -> Inventory:
 
     Args:
         manifest: The recordings.
-        cache: A folder that `remember` may have written to. Files that are unchanged since are not opened.
+        cache: A folder that `save_inventory` may have written to. Unchanged files are not opened.
 
     Returns:
         The facts of each file, by its path. An unreadable file has a `problem`.
@@ -54,7 +54,7 @@ def take_inventory(manifest: Manifest, cache: Path | None) -> Inventory:
     inventory = {path: _inspect(path) for path in {recording.path for recording in manifest.recordings}}
     hours = [length(recording, inventory) / 3600 for recording in manifest.recordings]
     too_long = [
-        f"{place(recording)} lasts {taken:.1f} hours, and the limit is {MOST_HOURS_EACH}: "
+        f"{location(recording)} lasts {taken:.1f} hours, and the limit is {MOST_HOURS_EACH}: "
         "cut it with start and end columns"
         for recording, taken in zip(manifest.recordings, hours, strict=True)
         if taken > MOST_HOURS_EACH
@@ -68,7 +68,7 @@ def take_inventory(manifest: Manifest, cache: Path | None) -> Inventory:
     return inventory
 
 
-def remember(inventory: Inventory, cache: Path) -> None:
+def save_inventory(inventory: Inventory, cache: Path) -> None:
     """Save the `inventory` in the folder `cache`, for `take_inventory` to reuse."""
     saved = sorted((vars(file) for file in inventory.values()), key=lambda file: file["stamp"])
     files.write_json(cache / REMEMBERED, {"format_version": FORMAT_VERSION, "files": saved})
@@ -86,7 +86,7 @@ def _inspect(path: Path) -> AudioFile:
         return AudioFile(problem=str(error))
 
 
-def place(recording: Recording) -> str:
+def location(recording: Recording) -> str:
     """Return where a `recording` is listed and its file's name, to begin a message with."""
     return f"{recording.origin}: {recording.path.name}"
 
@@ -121,7 +121,7 @@ def known_problems(manifest: Manifest, inventory: Inventory) -> list[str]:
         r for r in manifest.recordings if not (manifest.skips_unreadable and file_problem(inventory[r.path]))
     )
     found = ((recording, header_problem(recording, inventory)) for recording in counted)
-    of_files = [f"{place(recording)} {problem}" for recording, problem in found if problem]
+    of_files = [f"{location(recording)} {problem}" for recording, problem in found if problem]
     return [*manifest.problems, *manifest.class_problems, *of_files]
 
 

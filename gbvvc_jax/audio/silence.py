@@ -25,6 +25,6 @@ def digital_silence(block: Samples) -> NDArray[np.bool_] | None:
     return silent if silent.any() else None
 
 
-def spoilt_seconds(silent: NDArray[np.bool_]) -> NDArray[np.intp]:
+def silent_seconds(silent: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Return the whole seconds of a block in which too many samples are `silent` to give a row."""
     return np.flatnonzero(silent[: len(silent) // RATE * RATE].reshape(-1, RATE).mean(1) > MOST_SILENT_SHARE)

@@ -66,7 +66,7 @@ def _anonymize(
     converter.check_apart_from(clear.marked)
     made_from = {"audio": clear.digest, "anonymize.seed": own.seed, **converter.identity}
     runtime.start(settings.runtime.cpu_devices)
-    with folder.claimed(path):
+    with folder.lock_key(path):
         key = read_key(path) if path.exists() else None
         if key and (changed := [name for name in made_from if key.made_from.get(name) != made_from[name]]):
             raise InputError(

@@ -39,11 +39,11 @@ from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.features.extract import extract
 from gbvvc_jax.fields.anonymization import CONVERSION
 from gbvvc_jax.fields.settings import Settings
-from gbvvc_jax.pretrained.hub import optional
+from gbvvc_jax.pretrained.hub import import_optional
 from gbvvc_jax.privacy.groups import speaker_groups
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.types import SpeakerRisk
-from gbvvc_jax.report.assessment import assessment_text, condition_notes, write_assessment_page
+from gbvvc_jax.report.assessment import assessment_text, attack_notes, condition_notes, write_assessment_page
 from gbvvc_jax.storage import identity
 from gbvvc_jax.storage.audits import AuditFiles, assessment_figures, assessment_files
 from gbvvc_jax.storage.json_values import as_json
@@ -101,13 +101,13 @@ def _assess(
         raise InputError("the workdir leads back to the originals: choose one outside the anonymized folder")
     if len(embeddings) not in (0, 2):
         raise InputError("--embeddings takes two tables: CLEAR,ANONYMIZED")
-    optional("pyworld")
+    import_optional("pyworld")
     paths, key = assessment_files(work, output.name), _finished_key(output, settings.anonymize.key)
     clear = usable(open_recordings(settings))
     if paths.figures.exists() and _corpus_name(clear) not in paths.figures.read_text(encoding="utf-8"):
         raise InputError(f"{paths.figures} is of another corpus: give another --workdir")
     results = _measure(settings, clear, key, output, work, embeddings)
-    figures = assessment_figures(results, condition_notes(results.condition))
+    figures = assessment_figures(results, attack_notes(results.attacks), condition_notes(results.condition))
     report = SpeakerReport(figures, [as_json(own) for own in results.speakers], assessment_text(results))
     paths.write(report.figures, report.speakers)
     write_assessment_page(paths.page, results)

@@ -8,7 +8,7 @@ from gbvvc_jax.commands.steps.outputs import csv_outputs
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.recorded import feature_settings
-from gbvvc_jax.features.store import why_to_keep, write_store
+from gbvvc_jax.features.store import why_not_to_overwrite, write_store
 from gbvvc_jax.fields.data import FeatureSettings
 from gbvvc_jax.storage import identity
 from gbvvc_jax.storage.tables import Column, row_table, write_table
@@ -44,7 +44,7 @@ def main(request: Request) -> int:
 def _stored(source: Manifest | Corpus, features: FeatureSettings, store: Path) -> Corpus:
     """Put the source's rows into `store`. One that the user named keeps rows of another kind."""
     recorded = source.feature_settings if isinstance(source, Corpus) else feature_settings(features)
-    if features.store and (why := why_to_keep(store, recorded, source, is_asked=True)):
+    if features.store and (why := why_not_to_overwrite(store, recorded, source, is_asked=True)):
         raise InputError(
             f"the store {store} {why}: give the same settings, name another features.store, or delete it"
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.notes import Note
-from gbvvc_jax.corpus.people import label_column, lookalikes, read_people, second_table_labels
+from gbvvc_jax.corpus.people import label_column, read_people, second_table_labels, similar_id_problems
 from gbvvc_jax.corpus.sheet import RECORDING, Sheet
 from gbvvc_jax.corpus.table import choose_features, read_table
 from gbvvc_jax.corpus.types import Corpus, Subjects
@@ -42,7 +42,9 @@ def read_embeddings(sheet: Sheet, data: DataSettings, within: str = "") -> Corpu
     labelled = label_key(within) != "none" and bool(label or second_table_labels(data))
 
     people = read_people(sheet, data, labelled)
-    refuse(sheet.problems + ([] if labelled else lookalikes(sheet, people.subjects.ids, people.subject)))
+    refuse(
+        sheet.problems + ([] if labelled else similar_id_problems(sheet, people.subjects.ids, people.subject))
+    )
     recording = sheet.find(RECORDING, data.recording, "data.recording")
     columns, others = choose_features(sheet, data, {people.subject_column, label, own_label, recording})
     names = list(columns)

@@ -18,7 +18,7 @@ Values = NDArray[np.float32]  # [rows], NaN where missing
 Columns = Mapping[str, Values]
 
 
-def steady(columns: Columns, group: NDArray[np.integer]) -> list[str]:
+def constant_within(columns: Columns, group: NDArray[np.integer]) -> list[str]:
     """Find the columns that describe a group of rows, such as a subject, and do not measure speech.
 
     Args:

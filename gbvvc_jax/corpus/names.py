@@ -23,6 +23,9 @@ class NotAFeature(StrEnum):
     PER_RECORDING = "one value per recording"
 
 
+# The paper's 38 features are the mean and the deviation of these over a second.
+DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
+PAPER_FEATURES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in DESCRIPTORS)
 PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
 
@@ -106,14 +109,14 @@ def is_speech(name: str) -> bool:
     return bool(_SPEECH.search(words(name))) or "f0" in name.casefold()
 
 
-def is_place(name: str) -> bool:
+def is_site_or_device(name: str) -> bool:
     """Return whether `name` suggests a site or equipment, whose values are categories even if numeric."""
     return bool(_PLACES.search(words(name)))
 
 
-def is_cause(name: str) -> bool:
+def is_usual_confound(name: str) -> bool:
     """Return whether `name` suggests a usual confound: a site, equipment, age, sex or a year."""
-    return is_place(name) or bool(_TRAITS.search(words(name)) or re.search(r"\byear\b", words(name)))
+    return is_site_or_device(name) or bool(_TRAITS.search(words(name)) or re.search(r"\byear\b", words(name)))
 
 
 def is_subtype(name: str) -> bool:
@@ -130,7 +133,7 @@ def why_not_a_feature(name: str) -> NotAFeature | None:
     if is_scale(name):
         return NotAFeature.SCALE
     if not is_speech(name) and (
-        _TRAITS.search(spaced_name) or _PERSONAL.search(spaced_name) or is_place(name)
+        _TRAITS.search(spaced_name) or _PERSONAL.search(spaced_name) or is_site_or_device(name)
     ):
         return NotAFeature.COVARIATE
     if not is_speech(name) and _VISITS.search(spaced_name) and not re.fullmatch(r"t\W?\d+", joined):

@@ -15,7 +15,7 @@ from gbvvc_jax.corpus.checks import class_problems, subject_count_problems
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.missing import check_codes, missing_codes
-from gbvvc_jax.corpus.names import LABEL, is_cause, is_place
+from gbvvc_jax.corpus.names import LABEL, is_site_or_device, is_usual_confound
 from gbvvc_jax.corpus.notes import Note, Topic
 from gbvvc_jax.corpus.sheet import PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
 from gbvvc_jax.corpus.types import Subjects
@@ -114,7 +114,7 @@ def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
         sheet.problems += table.problems
         sheet.notes += [note for note in table.notes if note.topic is Topic.UNUSED_COVARIATE]
     subjects = Subjects(known, tuple(labels[i] for i in known), covariates)
-    sheet.problems += lookalikes(sheet, known, subject)
+    sheet.problems += similar_id_problems(sheet, known, subject)
     too_few = tuple(f"{holder.name}: {problem}" for problem in class_problems(subjects) if known)
     return People(subjects, subject, column, own_label, too_few)
 
@@ -288,7 +288,7 @@ def _normalized_id(subject: str) -> tuple[str, ...]:
     return tuple(filter(None, bare)) or (subject,)
 
 
-def lookalikes(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -> list[str]:
+def similar_id_problems(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.int32]) -> list[str]:
     """Find IDs that are probably one person, who would then be both trained and tested on.
 
     Args:
@@ -324,7 +324,7 @@ def _one_value_per_subject(sheet: Sheet, column: str, ids: Texts, known: tuple[s
     An age or a site may change between visits and still be a confound.
     """
     numbers, own = sheet.numbers(column), {subject: set[Any]() for subject in known}
-    is_number = not is_place(column) and np.isfinite(numbers).any()
+    is_number = not is_site_or_device(column) and np.isfinite(numbers).any()
     for subject, value in set(
         zip(ids, numbers if is_number else map(label_key, sheet.recorded(column)), strict=True)
     ):
@@ -350,7 +350,7 @@ def _covariates(
             cells = sorted({cell for _, cell in given}, reverse=True)
             spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
             covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
-        elif values and (is_cause(column) or len(varying) <= FEW_VARYING * len(values)):
+        elif values and (is_usual_confound(column) or len(varying) <= FEW_VARYING * len(values)):
             covariates[column] = _one_value_per_subject(sheet, column, ids, known)
         else:
             unused.append(column)

@@ -1,8 +1,6 @@
 """The built-in cohort: seeded source-filter voices, with a planted condition effect of any size."""
 
 import json
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +13,7 @@ from gbvvc_jax.corpus.types import Manifest, Recording, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields.data import CohortSettings
 from gbvvc_jax.support import files, terminal
+from gbvvc_jax.support.threads import thread_count, thread_pool
 
 FORMAT_VERSION = 1  # raise it with any change to the sound
 MARK = "cohort.json"
@@ -71,7 +70,7 @@ def synthesize(cohort: CohortSettings, folder: Path) -> Manifest:
     if missing:
         with (
             terminal.progress("Synthetic voices", len(missing)) as advance,
-            ThreadPoolExecutor(os.cpu_count()) as pool,
+            thread_pool(thread_count()) as pool,
         ):
             for _ in pool.map(record, missing):
                 advance(1)

@@ -10,7 +10,7 @@ from gbvvc_jax.corpus import label_leaks
 from gbvvc_jax.corpus import names as kinds
 from gbvvc_jax.corpus.checks import class_problems, size_problems
 from gbvvc_jax.corpus.missing import check_codes
-from gbvvc_jax.corpus.names import NotAFeature
+from gbvvc_jax.corpus.names import PAPER_FEATURES, NotAFeature
 from gbvvc_jax.corpus.notes import Note
 from gbvvc_jax.corpus.people import People, label_column, read_people
 from gbvvc_jax.corpus.rows import distinct_rows
@@ -21,8 +21,7 @@ from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.fields.data import DataSettings
 from gbvvc_jax.support.text import listed
 
-_DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
-_PAPER = {key(f"{kind} {name}"): f"{kind} {name}" for kind in ("Mean", "Std") for name in _DESCRIPTORS}
+_PAPER = {key(name): name for name in PAPER_FEATURES}
 
 Columns = dict[str, NDArray[np.float32]]
 
@@ -256,7 +255,7 @@ def _leave_out_leaks(
         distinct, group = np.unique(pairs, return_inverse=True)
         groups += [(unit, group)] * (len(distinct) < len(group))
     for unit, group in groups:
-        for name in label_leaks.steady(columns, group):
+        for name in label_leaks.constant_within(columns, group):
             # A whole recording can have measures too, such as its speech rate. Scales are whole numbers.
             is_measure = unit is NotAFeature.PER_RECORDING and (
                 kinds.is_speech(name) or np.nansum(columns[name] % 1)

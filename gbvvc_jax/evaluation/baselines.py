@@ -50,11 +50,12 @@ class CovariateScores(Scores):
 
     @property
     def ranking_with_ties(self) -> Floats:
+        """Each subject gets the mean of those who are alike."""
         group = np.unique(self.alike, return_inverse=True)[1]
         return (np.bincount(group, self.ranking) / np.bincount(group))[group]
 
     def auc(self, measure: Callable[[Floats], Any]) -> Any:
-        # These two rankings differ only within the groups.
+        """Count pairs within a group as ties. The two rankings that are added differ only in those."""
         groups = self.alike * (1 + np.ptp(self.ranking))
         return measure(self.ranking) + measure(groups) - measure(groups + self.ranking)
 

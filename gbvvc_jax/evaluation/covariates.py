@@ -71,7 +71,7 @@ def covariates(corpus: Corpus, consequences: Collection[str]) -> list[Covariate]
             len({*text[np.isnan(numbers)]} - {""}) <= 2
             and len({*numbers[np.isfinite(numbers)]}) > MOST_LEVELS
         )
-        if is_number and not (names.is_place(name) and not np.nansum(numbers % 1)):
+        if is_number and not (names.is_site_or_device(name) and not np.nansum(numbers % 1)):
             covariate = Covariate(name, np.where(np.isnan(numbers), "", text), numbers)
         else:
             covariate = Covariate(name, text, None)
@@ -108,7 +108,7 @@ def _why_left_out(covariate: Covariate, subjects: Subjects) -> str:
     fixed = label_key(min(fewest))
     is_absence = bool(_ABSENCE.fullmatch(fixed)) or fixed in map(label_key, subjects.classes)
     # An onset's site is a subtype, and a diagnosis's site is a place.
-    if names.is_cause(covariate.name) and not (names.is_subtype(covariate.name) and is_absence):
+    if names.is_usual_confound(covariate.name) and not (names.is_subtype(covariate.name) and is_absence):
         return ""
     if covariate.numbers is not None and names.is_scale(covariate.name):
         return "named like a clinical scale"
@@ -146,7 +146,7 @@ def is_nested(covariate: Covariate, truth: NDArray[np.integer]) -> bool:
     is_common = 2 * counts.sum() >= (covariate.text != "").sum()  # one pair may share a value by chance
     if covariate.is_continuous:
         return bool(is_common and min(counts.shape) > 1 and _independence(counts) < ALPHA)
-    return bool(is_common or names.is_place(covariate.name))
+    return bool(is_common or names.is_site_or_device(covariate.name))
 
 
 def _counts(groups: Iterable[NDArray[np.bool_]], truth: NDArray[np.integer]) -> NDArray[np.int_]:

@@ -19,7 +19,7 @@ import xxhash
 from gbvvc_jax.audio import header
 from gbvvc_jax.audio import inventory as inventories
 from gbvvc_jax.audio.copies import MARK, Marked, find_copies
-from gbvvc_jax.audio.inventory import Inventory, length, place
+from gbvvc_jax.audio.inventory import Inventory, length, location
 from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.corpus.checks import size_problems
 from gbvvc_jax.corpus.notes import Note, Topic
@@ -90,7 +90,7 @@ def extract(
     with stores.writing(store) if store and not only_checks else nullcontext():
         if store and not only_checks:
             files.private_folder(store / stores.CACHE)
-            inventories.remember(inventory, store / stores.CACHE)
+            inventories.save_inventory(inventory, store / stores.CACHE)
         parts = _gather(manifest, inventory, features, known, caches, only_checks)
         decoded = [result for part in parts for result in part.decoded]
         refuse(_problems(manifest, decoded, for_training))
@@ -208,7 +208,7 @@ def _problems(manifest: Manifest, decoded: Sequence[Decoded], near_copies: bool)
     pairs = []
     for number, result in enumerate(decoded):
         if result.is_refused(manifest.skips_unreadable):
-            problems.append(f"{place(recordings[number])} {result.problem}")
+            problems.append(f"{location(recordings[number])} {result.problem}")
             skippable |= result.dropped == UNREADABLE
         elif not result.dropped and first.setdefault(result.digest, number) != number:
             pairs.append((first[result.digest], number))
@@ -218,7 +218,7 @@ def _problems(manifest: Manifest, decoded: Sequence[Decoded], near_copies: bool)
         found = find_copies(marked, [each.recording.subject for each in marked])
         pairs += [(distinct[one], distinct[other]) for one, other in islice(found, MOST_LISTED)]
     for pair in sorted(pairs):
-        one, other = (f"{ids[recordings[n].subject]} ({place(recordings[n])})" for n in pair)
+        one, other = (f"{ids[recordings[n].subject]} ({location(recordings[n])})" for n in pair)
         how = (
             ""
             if len({decoded[n].digest for n in pair}) == 1

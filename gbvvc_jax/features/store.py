@@ -52,7 +52,7 @@ def read_store(path: Path) -> Corpus:
     return corpus
 
 
-def why_to_keep(
+def why_not_to_overwrite(
     path: Path, settings: Mapping[str, Any] | None, source: Manifest | Corpus, is_asked: bool
 ) -> str:
     """Say why a store should not be overwritten with other rows.
@@ -113,7 +113,7 @@ def write_store(path: Path, corpus: Corpus) -> None:
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Lock the store at `path` for writing during the block. It is made if `path` is missing or empty."""
-    if is_foreign(path):
+    if holds_other_files(path):
         raise InputError(f"{path} is not a feature store and is not empty: choose another features.store")
     waiting = f"Waiting for another process that is writing {path}"
     with files.lock(files.private_folder(path) / LOCK, when_taken=lambda: say(waiting)):
@@ -125,7 +125,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
 
 
-def is_foreign(path: Path) -> bool:
+def holds_other_files(path: Path) -> bool:
     """Return whether `path` holds something other than a feature store."""
     # The folder is listed first, since another writer may make it a store meanwhile.
     filled = any(not entry.name.startswith((LOCK, f".{MARK}.")) for entry in files.contents(path))

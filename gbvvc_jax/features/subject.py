@@ -15,7 +15,7 @@ import xxhash
 from gbvvc_jax.audio import waveform
 from gbvvc_jax.audio.copies import MARK, Marker, Marks
 from gbvvc_jax.audio.inventory import Inventory, file_problem, header_problem, length
-from gbvvc_jax.audio.silence import digital_silence, spoilt_seconds
+from gbvvc_jax.audio.silence import digital_silence, silent_seconds
 from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
@@ -166,7 +166,7 @@ class Extractor:
             if self.stop.is_set():
                 raise CancelledError
             yield block
-            self.advance(len(block) / RATE / 2)  # each block passes twice
+            self.advance(len(block) / RATE / (1 if self.only_checks else 2))  # for rows, it passes twice
 
     def _measure(
         self, recording: Recording, hold: bool, mark: Callable[[Samples, float], None]
@@ -184,7 +184,7 @@ class Extractor:
                     sound, start = block, result.samples // RATE
                     if self.settings.drop_digital_silence and (silent := digital_silence(block)) is not None:
                         sound = block[~silent]
-                        result.spoilt += (start + spoilt_seconds(silent)).tolist()
+                        result.spoilt += (start + silent_seconds(silent)).tolist()
                     if len(sound):
                         centred = sound - (middle := sound.mean())
                         parts.append(_Level(len(sound), float(middle), float(centred @ centred)))

@@ -13,16 +13,16 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
-def named(tree: Any) -> Arrays:
+def flatten(tree: Any) -> Arrays:
     """Flatten a `tree` of arrays into a dictionary of NumPy arrays, with their dotted paths as names."""
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(jax.device_get(tree))}
 
 
-def under(prefix: str, arrays: Arrays) -> Arrays:
+def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
     """Return the `arrays` whose names start with `prefix`, with that prefix removed."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
-def like(template: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
-    """Undo `named`: put the flat `arrays` back into the structure of `template`."""
+def unflatten_like(template: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+    """Undo `flatten`: put the flat `arrays` back into the structure of `template`."""
     return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], template)

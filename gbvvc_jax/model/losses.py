@@ -10,7 +10,7 @@ from jax import Array
 ABSENT_LOGIT = -1e30
 
 
-def among(logits: Array, present: Array) -> Array:
+def mask_absent(logits: Array, present: Array) -> Array:
     """Mask `logits` [rows, classes], so that absent classes get no probability and no gradient.
 
     `present` marks the classes to keep, for all rows [classes] or for each [rows, classes].

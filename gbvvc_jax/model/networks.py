@@ -105,7 +105,7 @@ def standardized(rows: Array, fill: Array, mean: Array, scale: Array) -> Array:
     return (jnp.where(jnp.isnan(rows), fill, rows) - mean) / scale
 
 
-def frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = None) -> Array:
+def apply_frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = None) -> Array:
     """Apply a network for inference. It uses its running statistics, so no row affects another.
 
     Args:
@@ -121,7 +121,7 @@ def frozen(stack: Stack, variables: Variables, x: Array, noise: Array | None = N
     return output
 
 
-def learning(
+def apply_training(
     stack: Stack, variables: Variables, x: Array, noise: Array | None = None
 ) -> tuple[Array, Variables, Array | float]:
     """Apply a network in a training step, where it normalizes by the batch's own statistics.

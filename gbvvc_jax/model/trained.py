@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.model.arrays import Arrays
 from gbvvc_jax.model.bottlenecks import Bottleneck
-from gbvvc_jax.model.networks import Stack, encoder_stack, frozen, standardized
+from gbvvc_jax.model.networks import Stack, apply_frozen, encoder_stack, standardized
 from gbvvc_jax.model.product import product_precision
 
 BLOCK_ROWS = 64  # one shape to compile, whatever the input's length
@@ -131,7 +131,7 @@ def _device() -> Any:
 @partial(jax.jit, static_argnums=(0, 1))
 def _forward(encoder: Stack, head: Stack | None, weights: dict[str, Any], rows: Array, noise: Array) -> Array:
     fill = weights.get("fill", np.nan)  # a model without one takes no missing cell
-    embedding = frozen(
+    embedding = apply_frozen(
         encoder, weights["encoder"], standardized(rows, fill, weights["mean"], weights["scale"]), noise
     )
-    return jax.nn.softmax(frozen(head, weights["condition"], embedding)) if head else embedding
+    return jax.nn.softmax(apply_frozen(head, weights["condition"], embedding)) if head else embedding

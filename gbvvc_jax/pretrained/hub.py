@@ -58,7 +58,7 @@ PINS = {
 }
 
 
-def optional(module: str) -> ModuleType:
+def import_optional(module: str) -> ModuleType:
     """Import a `module` of the `anonymize` extra, or say how to install it."""
     try:
         return importlib.import_module(module)
@@ -97,7 +97,7 @@ def model_file(model: str, name: str) -> Path:
 
 
 def _download(model: str, name: str, revision: str) -> Path:
-    hub = optional("huggingface_hub")
+    hub = import_optional("huggingface_hub")
     try:
         if isinstance(cached := hub.try_to_load_from_cache(model, name, revision=revision), str):
             return Path(cached)

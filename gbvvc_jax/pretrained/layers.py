@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.pretrained.hub import model_file, optional
+from gbvvc_jax.pretrained.hub import import_optional, model_file
 
 Weights = dict[str, Any]  # nested by the parts of their dotted names
 HEAD = 64  # width of an attention head, in every size of wav2vec2 and Whisper
@@ -26,7 +26,7 @@ def read_json(model: str, name: str) -> dict[str, Any]:
 
 def read_weights(model: str) -> Weights:
     """Read a `model`'s weights, with matrices as [inputs, outputs] and kernels as [taps, inputs, outputs]."""
-    safetensors, path = optional("safetensors"), model_file(model, "model.safetensors")
+    safetensors, path = import_optional("safetensors"), model_file(model, "model.safetensors")
     tree: Weights = {}
     try:
         with safetensors.safe_open(path, "np") as file:

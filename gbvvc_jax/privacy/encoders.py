@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.privacy.groups import speaker_groups, trial_sessions
-from gbvvc_jax.privacy.trials import MOST_TRAINING_ROWS, Embeddings, spread
+from gbvvc_jax.privacy.trials import MOST_TRAINING_ROWS, Embeddings, subsample
 from gbvvc_jax.privacy.types import INPUT, KINDS, NotMeasured, PrivacyAudit
 from gbvvc_jax.privacy.verification import Audit, Fold, audit_folds
 from gbvvc_jax.training.predictions import Predictions
@@ -50,7 +50,7 @@ def audit_encoders(
         for fold, speakers in usable.items():
             unseen = np.isin(rows.speaker, speakers)
             seen = np.flatnonzero(~unseen)
-            seen = seen[spread(rows.speaker[seen], rows.recording[seen], MOST_TRAINING_ROWS)]
+            seen = seen[subsample(rows.speaker[seen], rows.recording[seen], MOST_TRAINING_ROWS)]
             test, training = rows.take(unseen), rows.take(seen)
             if key == INPUT:
                 known, fill = fill_missing(training.values)

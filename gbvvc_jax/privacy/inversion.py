@@ -13,7 +13,7 @@ from gbvvc_jax.privacy.backends import cosine, front_ends, means_by, principal_a
 from gbvvc_jax.privacy.figures import estimate, summarize
 from gbvvc_jax.privacy.intervals import mean_interval
 from gbvvc_jax.privacy.metrics import Floats, Ints
-from gbvvc_jax.privacy.trials import Block, Embeddings, divide_speakers, halves, spread
+from gbvvc_jax.privacy.trials import Block, Embeddings, divide_speakers, halves, subsample
 from gbvvc_jax.privacy.types import Inversion, InversionAttack, NotMeasured
 from gbvvc_jax.privacy.verification import number_labels
 from gbvvc_jax.support.threads import one_blas_thread
@@ -78,7 +78,7 @@ def _splits(rows: Embeddings) -> Iterator[tuple[Ints, Ints]]:
                 part[: MOST_RECORDINGS // 4] for part in divide_speakers(speakers, np.zeros_like(speakers), 2)
             )
             sides = (np.flatnonzero(np.isin(rows.speaker, part)) for part in parts)
-            one, other = (own[spread(rows.speaker[own], own, MOST_RECORDINGS)] for own in sides)
+            one, other = (own[subsample(rows.speaker[own], own, MOST_RECORDINGS)] for own in sides)
             yield from ((one, other), (other, one))
 
 

@@ -55,8 +55,8 @@ def score_figures(
     figures: dict[str, Any] = {name: measure(trials, name) for name in METRICS}
     top: dict[str, float] = {}
     by_speaker, spans = None, {}
-    if enrolment is not None and test is not None:
-        if np.shape(enrolment) != is_mated.shape or np.shape(test) != is_mated.shape:
+    if enrolment is not None or test is not None:
+        if any(ids is None or np.shape(ids) != is_mated.shape for ids in (enrolment, test)):
             raise InputError("give one enrolment ID and one test ID for each trial")
         models, tests = _numbers(enrolment), _numbers(test)
         enrolled, tested = _speakers(models, tests, is_mated)

@@ -9,7 +9,7 @@ from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.privacy.groups import trial_sessions
 from gbvvc_jax.privacy.inversion import audit_inversion
 from gbvvc_jax.privacy.metrics import Ints
-from gbvvc_jax.privacy.trials import Embeddings, places
+from gbvvc_jax.privacy.trials import Embeddings, rank_within
 from gbvvc_jax.privacy.types import Inversion, NotMeasured
 from gbvvc_jax.privacy.verification import Audit, audit_embeddings
 
@@ -54,7 +54,7 @@ def as_embeddings(corpus: Corpus, group: Ints, names: Sequence[str] = ()) -> Emb
     if not names:
         recording = trial_sessions(corpus)
     elif corpus.rows_are_recordings:
-        recording = places(corpus.subject, [int(name.split()[-1]) for name in corpus.recording_names])
+        recording = rank_within(corpus.subject, [int(name.split()[-1]) for name in corpus.recording_names])
     else:
         recording = np.searchsorted(names, corpus.recording_names)[corpus.recording]
     return Embeddings(fill_missing(corpus.features)[0], corpus.subject, recording, group[corpus.subject])

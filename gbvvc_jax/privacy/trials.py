@@ -37,7 +37,7 @@ class Block(NamedTuple):
     scores: dict[str, Floats]  # attacker -> [enrolments, tests]
 
 
-def places(key: Ints, order: Any) -> Ints:
+def rank_within(key: Ints, order: Any) -> Ints:
     """Return each row's rank, from 0, among the rows that have the same `key`, when sorted by `order`."""
     by_key = np.lexsort((order, key))
     place = np.empty(len(key), int)
@@ -45,7 +45,7 @@ def places(key: Ints, order: Any) -> Ints:
     return place
 
 
-def spread(speaker: Ints, recording: Ints, most: int) -> Ints:
+def subsample(speaker: Ints, recording: Ints, most: int) -> Ints:
     """Choose a subsample of rows that is spread evenly over the speakers.
 
     It takes whole recordings where it can, and two of each speaker even if they must be cut short.
@@ -61,9 +61,9 @@ def spread(speaker: Ints, recording: Ints, most: int) -> Ints:
     if len(speaker) <= most:
         return np.arange(len(speaker))
     random, share = np.random.default_rng(0), max(most // len(np.unique(speaker)), 4)
-    rows = np.flatnonzero(places(recording, random.random(len(speaker))) < share // 2)
+    rows = np.flatnonzero(rank_within(recording, random.random(len(speaker))) < share // 2)
     turn = random.random(int(recording.max()) + 1)[recording[rows]]
-    return rows[places(speaker[rows], turn) < share]
+    return rows[rank_within(speaker[rows], turn) < share]
 
 
 def halves(speaker: Ints, recording: Ints) -> Ints:
@@ -81,7 +81,7 @@ def halves(speaker: Ints, recording: Ints) -> Ints:
     """
     numbers, first = np.unique(recording, return_index=True)
     half = np.zeros(numbers[-1] + 1, int)
-    half[numbers] = (places(speaker[first], numbers) + 1) // 2 % 2
+    half[numbers] = (rank_within(speaker[first], numbers) + 1) // 2 % 2
     return half
 
 
@@ -96,7 +96,7 @@ def divide_speakers(speakers: Ints, groups: Ints, parts: int) -> list[Ints]:
     Returns:
         The speakers of each part.
     """
-    place = places(groups, np.random.default_rng(0).random(len(speakers)))
+    place = rank_within(groups, np.random.default_rng(0).random(len(speakers)))
     pair = np.minimum(place, np.bincount(groups)[groups] - 2).clip(0) // 2
     part = np.unique(groups * len(speakers) + pair, return_inverse=True)[1] % parts
     return [speakers[part == number] for number in range(parts)]
@@ -118,7 +118,7 @@ def score_trials(
         A kind of trial, and its scores for one half of one panel of speakers.
     """
     half = halves(np.append(test.speaker, enrolment.speaker), np.append(test.recording, enrolment.recording))
-    attackers = _Attackers(training.take(spread(training.speaker, training.recording, MOST_TRAINING_ROWS)))
+    attackers = _Attackers(training.take(subsample(training.speaker, training.recording, MOST_TRAINING_ROWS)))
     draws = {kind: np.random.default_rng(0) for kind in kinds}
     for group, panel in _panels(test, enrolment, half, int(np.clip(trials_each / TESTS_EACH, *PANEL))):
         for side in (0, 1):
@@ -169,7 +169,7 @@ class _Units(NamedTuple):
         return _Units(views, self.speaker[first], self.recording[first], recordings)
 
     def some(self, most: float, random: np.random.Generator) -> "_Units":
-        kept = places(self.speaker, random.random(len(self.speaker))) < most
+        kept = rank_within(self.speaker, random.random(len(self.speaker))) < most
         return _Units({name: view[kept] for name, view in self.views.items()}, *(c[kept] for c in self[1:]))
 
 

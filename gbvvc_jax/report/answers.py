@@ -141,11 +141,11 @@ def _detection(evaluation: Evaluation, found: Findings) -> list[str]:
         reasons.append(
             f"The permutation test, retraining {times} on shuffled labels, gives p = {p_value(test.p_value)}."
         )
-        reasons += [] if found.is_tested else ["So few successful permutations cannot reach 0.05."]
+        reasons += [] if found.is_tested else ["So few permutations cannot reach 0.05: try 200."]
+    else:
+        reasons.append("For a test that retrains the models, run again with stats.permutations=200.")
     if found.detection is Detection.NO_EVIDENCE:
         reasons.append("That does not prove that there is nothing to detect.")
-    if not found.is_tested:
-        reasons.append("For a test that retrains the models, run again with stats.permutations=200.")
     return reasons
 
 

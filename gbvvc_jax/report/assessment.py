@@ -52,6 +52,22 @@ def assessment_text(results: AssessmentResults) -> str:
     return "\n\n".join([*parts, NO_GUARANTEE])
 
 
+def attack_notes(attacks: Attacks | NotMeasured) -> list[str]:
+    """Say why the attackers' figures may be off."""
+    if isinstance(attacks, NotMeasured):
+        return []
+    doubts, notes = attacks.doubts, []
+    if untested := doubts.untested_speakers:
+        notes.append(f"{untested:,} more speakers had too little speech: assume that they can be recognized.")
+    if doubts.shares_sessions:
+        notes.append(
+            "Some speakers have one file, whose clips share a session and a target: their risk is overstated."
+        )
+    if doubts.outside:
+        notes.append(f"The outside verifier is not among the attackers: {doubts.outside.reason}.")
+    return notes
+
+
 def condition_notes(condition: Condition | None, of_rows: bool = True) -> list[str]:
     """Say how the two studies of the condition differ. Their rows always do, which `of_rows` mentions."""
     return pairing_notes(condition.pairing, condition.overview, of_rows) if condition else []
@@ -97,7 +113,9 @@ def _hidden(attacks: Attacks | NotMeasured) -> Answer:
         )
     if attacks.is_weak:
         reasons.append("It is weak even on the clear audio, so the risk is higher than this shows.")
-    return privacy.recognition_answer(question, attacks.recognition, " ".join([*reasons, *attacks.notes]))
+    return privacy.recognition_answer(
+        question, attacks.recognition, " ".join([*reasons, *attack_notes(attacks)])
+    )
 
 
 def _words(results: AssessmentResults) -> Answer:

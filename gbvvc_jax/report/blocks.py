@@ -41,11 +41,16 @@ class Number(NamedTuple):
         return ABSENT if self.value is None else self._text(self.value) + " points" * (self.style == POINTS)
 
     @property
+    def ends(self) -> list[str]:
+        """The two ends of the interval as text, if there is one."""
+        if self.value is None or self.low is None or self.high is None:
+            return []
+        return [self._text(self.low), self._text(self.high)]
+
+    @property
     def interval(self) -> str:
         """The interval as text, or nothing."""
-        if self.value is None or self.low is None or self.high is None:
-            return ""
-        return f"{self._text(self.low)} to {self._text(self.high)}"
+        return " to ".join(self.ends)
 
     def _text(self, value: float) -> str:
         return f"{100 * value:+.1f}" if self.style == POINTS else format(value, self.style)

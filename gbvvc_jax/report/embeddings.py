@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.report.blocks import COLOURS, MARKERS, Axes, Panel, Plot, Text, label, legend_below
+from gbvvc_jax.report.blocks import COLOURS, Axes, Panel, Plot, Text, label, legend_below
 from gbvvc_jax.report.names import heading
 from gbvvc_jax.report.study import Study
 from gbvvc_jax.training.protocol import Role
@@ -36,12 +36,10 @@ def embedding_plots(study: Study) -> list[Plot | Text]:
         def draw(role: Role, axes: Axes) -> None:
             noise = np.random.default_rng(order)  # the same every time, and no better known than the aliases
             points = _principal(models[role].embeddings(corpus.features[rows], noise))
-            for number, name in enumerate(names):
-                colour, marker = colours[number % len(colours)], MARKERS[number % len(MARKERS)]
-                own = points[group == number].T
-                axes.plot(
-                    *own, marker, markersize=3.5, alpha=0.6, markeredgewidth=0, color=colour, label=name
-                )
+            shades = [colours[number % len(colours)] for number in group]
+            axes.scatter(points[:, 0], points[:, 1], s=16, c=shades, alpha=0.7, linewidths=0, rasterized=True)
+            for name, colour in zip(names, colours, strict=False):
+                axes.plot([], [], "o", color=colour, label=name)
             axes.set(title=heading(role), xticks=[], yticks=[])
             if len(names) <= len(colours):
                 legend_below(axes, 3 if max(map(len, names)) < 11 else 2)
@@ -69,7 +67,7 @@ def embedding_plots(study: Study) -> list[Plot | Text]:
 
 
 def _rows(corpus: Corpus, unseen: NDArray[np.bool_], subjects: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Pick up to `ROWS`, shared equally, and shuffled so that their order tells nothing."""
+    """Pick up to `ROWS`, shared equally, and shuffled so that nobody lies on top."""
     random, rows_of = np.random.default_rng(0), corpus.rows_by_subject()
     own = (rows_of[subject].start + np.flatnonzero(unseen[rows_of[subject]]) for subject in subjects)
     return random.permutation(np.concatenate([random.permutation(r)[: ROWS // len(subjects)] for r in own]))

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from gbvvc_jax.report.blocks import Cell, Number, Table, shown
 from gbvvc_jax.storage.tables import Column, write_table
 
@@ -12,6 +14,8 @@ LINE_WIDTH = 81  # digits at \footnotesize in the article class, whose text is 3
 GAP = 1.5  # digits between two columns
 MOST_LINES = 44  # in one float, which leaves room for a long caption
 LONGEST_WORD = 12  # a longer one may be broken
+_WIDTHS = dict.fromkeys("MW", 2.1) | dict.fromkeys("mw%+=<>&#@", 1.65) | dict.fromkeys(" -()", 0.75)
+_WIDTHS |= dict.fromkeys(".,il", 0.6)
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -58,7 +62,7 @@ def as_latex(table: Table) -> str:
             else rf"\caption{{{_escaped(table.caption)}}}"
         ]
         lines += [
-            r"\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
         ]
@@ -75,8 +79,10 @@ def as_latex(table: Table) -> str:
 
 
 def _lines(cell: Cell) -> list[str]:
-    """An interval stands below its value."""
-    return [cell.point, f"({cell.interval})"] if isinstance(cell, Number) and cell.interval else [shown(cell)]
+    """An interval stands below its value, in its shortest form."""
+    if isinstance(cell, Number) and cell.interval:
+        return [cell.point, "({}, {})".format(*(end.removesuffix("%") for end in cell.ends))]
+    return [shown(cell)]
 
 
 def _pieces(word: str) -> list[str]:
@@ -92,34 +98,23 @@ def _escaped(text: str) -> str:
 
 def _length(text: str) -> float:
     """Estimate the width of a text, in digits."""
-    return sum(
-        2.1
-        if c in "MW"
-        else 1.7
-        if c.isupper() or c in "mw%+=<>&#@"
-        else 0.7
-        if c in " .,-()il"
-        else 1.1
-        if c.isalpha()
-        else 1
-        for c in text
-    )
+    return sum(_WIDTHS.get(c, 1.6 if c.isupper() else 1.1 if c.isalpha() else 1) for c in text)
 
 
 def _widths(table: Table) -> list[float]:
-    """Give each column its longest word, and share the rest of the line by what their cells could use."""
-    least, most = [], []
+    """Give each column its longest word, then room for its intervals, then for its other cells."""
+    words, figures, everything = [], [], []
     for number, title in enumerate(table.header):
-        texts = {line for row in table.rows for line in _lines(row[number])}
+        cells = {row[number] for row in table.rows}
+        texts = {line for cell in cells for line in _lines(cell)}
         pieces = (piece for text in (title, *texts) for word in text.split() for piece in _pieces(word))
-        least.append(max(map(_length, pieces), default=1))
-        most.append(max(least[-1], min(_length(title), 14), *map(_length, texts)))
-    room, wanted = LINE_WIDTH - GAP * len(least) - 0.5, sum(most) - sum(least)
-    share = min(max(room - sum(least), 0) / wanted, 1) if wanted else 0
-    return [
-        (low + share * (high - low)) * min(room / sum(least), 1)
-        for low, high in zip(least, most, strict=True)
-    ]
+        words.append(max(map(_length, pieces), default=1))
+        intervals = (line for cell in cells if isinstance(cell, Number) for line in _lines(cell))
+        figures.append(max([words[-1], *map(_length, intervals)]))
+        everything.append(max(figures[-1], min(_length(title), 14), *map(_length, texts)))
+    steps = np.array([[0] * len(words), words, figures, everything], float)
+    room = LINE_WIDTH - GAP * len(words) - 0.5
+    return [float(np.interp(room, steps.sum(1), own)) for own in steps.T]
 
 
 def _pages(table: Table, widths: Sequence[float]) -> Iterator[list[Sequence[Cell]]]:

@@ -116,6 +116,7 @@ def privacy_answer(audit: PrivacyAudit, is_partial: bool = False) -> Answer:
         reasons.append(
             f"Averaging half of a speaker's recordings, the attacker errs on {pooled.eer.value:.1%}."
         )
+    reasons.append("The answer goes by the worst case.")
     if len(keys) > 1 and (before := audit.measured.get(keys[0])):
         source = "input features" if keys[0] == INPUT else "clear embeddings"
         reasons.append(f"On the {source}, it errs on {before.rows.eer.value:.1%} of rows.")

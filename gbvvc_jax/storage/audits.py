@@ -63,13 +63,15 @@ def audit_speakers(results: AuditResults) -> list[Json]:
     ]
 
 
-def assessment_figures(results: AssessmentResults, condition_notes: Sequence[str]) -> Json:
-    """Lay out `NAME.assessment.json`, with the notes on the condition that the report has worded."""
+def assessment_figures(
+    results: AssessmentResults, attack_notes: Sequence[str], condition_notes: Sequence[str]
+) -> Json:
+    """Lay out `NAME.assessment.json`, with the notes that the report has worded."""
     return {
         "assessed": dict(results.settings),
         "corpus": results.corpus,
         "recordings": results.recordings,
-        "privacy": _attacks(results.attacks) | {"within": results.within},
+        "privacy": _attacks(results.attacks, attack_notes) | {"within": results.within},
         "words": _words(results.words) if results.words else None,
         "pitch": as_json(results.pitch),
         "condition": _condition(results.condition, condition_notes) if results.condition else None,
@@ -90,11 +92,12 @@ def _own_files(output: Path, mark: str, flag: str) -> AuditFiles:
     return paths
 
 
-def _attacks(attacks: Attacks | NotMeasured) -> Json:
+def _attacks(attacks: Attacks | NotMeasured, notes: Sequence[str]) -> Json:
     if isinstance(attacks, NotMeasured):
         return {"reason": attacks.reason}
     inversion = {name: inversion_as_json(own) for name, own in attacks.inversion.items()}
-    return {"reason": None, **as_json(attacks), "inversion": inversion}
+    figures = {name: own for name, own in as_json(attacks).items() if name != "doubts"}
+    return {"reason": None, **figures, "notes": list(notes), "inversion": inversion}
 
 
 def _words(words: Words) -> Json:

@@ -10,7 +10,7 @@ import numpy as np
 import tensorstore
 
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.model.arrays import Arrays, under
+from gbvvc_jax.model.arrays import Arrays, with_prefix
 from gbvvc_jax.support import files
 from gbvvc_jax.training.trainer import Position, Progress
 
@@ -60,7 +60,10 @@ def _read(checkpoint: Path) -> dict[int, Progress]:
     )
     if not arrays:
         return {}
-    position, parts = Position(*arrays["position"].tolist()), [under(f"{part}.", arrays) for part in PARTS]
+    position, parts = (
+        Position(*arrays["position"].tolist()),
+        [with_prefix(f"{part}.", arrays) for part in PARTS],
+    )
     return {
         number: Progress(position, *({name: x[slot] for name, x in part.items()} for part in parts))
         for slot, number in enumerate(arrays["numbers"].tolist())

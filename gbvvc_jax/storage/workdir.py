@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gbvvc_jax.errors import InputError, refuse
-from gbvvc_jax.features.store import is_foreign
+from gbvvc_jax.features.store import holds_other_files
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.support import files
 from gbvvc_jax.support.text import listed
@@ -70,7 +70,7 @@ class Workdir:
     def claimed(self) -> Iterator[None]:
         """Be the only run in this folder. The lock dies with its process."""
         taken = [output for output in self.outputs if output.exists() and not self.run.exists()]
-        if foreign := [path.name for path in taken + [self.store] * is_foreign(self.store)]:
+        if foreign := [path.name for path in taken + [self.store] * holds_other_files(self.store)]:
             raise InputError(
                 f"{self.path} holds {listed(foreign)} that a run would overwrite: use another workdir"
             )

@@ -30,14 +30,14 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def is_litter(path: Path) -> bool:
+def is_system_file(path: Path) -> bool:
     """Return whether `path` is a file that file managers leave behind, such as `.DS_Store`."""
     return path.name.startswith("._") or path.name.lower() in _LITTER
 
 
 def contents(folder: Path) -> list[Path]:
     """List what a `folder` holds, without file managers' own files. A missing folder holds nothing."""
-    return [path for path in folder.glob("*") if not is_litter(path)]
+    return [path for path in folder.glob("*") if not is_system_file(path)]
 
 
 def lock(path: Path, when_taken: Callable[[], None]) -> AbstractContextManager[Any]:

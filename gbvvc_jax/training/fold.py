@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gbvvc_jax.model.linear_probe import fit_lda, moments
-from gbvvc_jax.model.networks import frozen, standardized
+from gbvvc_jax.model.networks import apply_frozen, standardized
 from gbvvc_jax.training.draws import draw
 from gbvvc_jax.training.learner import Batch, Best, Block, Learner, Losses, State
 from gbvvc_jax.training.partition import Rows, Run
@@ -112,7 +112,7 @@ def score(learner: Learner, head: Head, data: Data, run: Run, state: State) -> d
         whether it identifies each validation row. For a probe, also `lda_right`: the same for a linear
         discriminant.
     """
-    apply_head = partial(frozen, learner.stack(head), state.blocks[head].variables)
+    apply_head = partial(apply_frozen, learner.stack(head), state.blocks[head].variables)
     if head == "condition":
         embed = partial(_embed, learner, data, run, state)
         predict = learner.outcome.prediction
@@ -203,7 +203,7 @@ def _validation_figures(learner: Learner, head: Head, data: Data, run: Run, stat
     )
     sampled = Rows(run.validation.index[spaced], count)
     embedding = _embed(learner, data, run, state, sampled.index)
-    outputs = frozen(learner.stack(head), state.blocks[head].variables, embedding)
+    outputs = apply_frozen(learner.stack(head), state.blocks[head].variables, embedding)
     task, subjects = learner.task(head), data.subject[sampled.index]
     return {
         "validation_loss": task.loss(run, outputs, subjects).mean(where=_real(sampled)),
@@ -216,7 +216,7 @@ def _set_aside_loss(learner: Learner, data: Data, run: Run, state: State) -> Arr
 
     def losses(rows: Array) -> Array:
         embedding, subjects = _embed(learner, data, run, state, rows), data.subject[rows]
-        outputs = frozen(learner.stack("condition"), state.blocks["condition"].variables, embedding)
+        outputs = apply_frozen(learner.stack("condition"), state.blocks["condition"].variables, embedding)
         return learner.outcome.loss(run, outputs, subjects) * run.row_share[subjects]
 
     return _in_blocks(losses, run.set_aside).sum(where=_real(run.set_aside))
@@ -242,7 +242,7 @@ def _inputs(data: Data, run: Run, rows: Array) -> Array:
 
 def _embed(learner: Learner, data: Data, run: Run, state: State, rows: Array) -> Array:
     noise = learner.noise(run, jnp.int32(-1), rows)  # a row is released once, so its noise is fixed
-    return frozen(
+    return apply_frozen(
         learner.stack("encoder"), state.blocks["encoder"].variables, _inputs(data, run, rows), noise
     )
 

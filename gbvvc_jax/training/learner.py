@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.fields.recipe import Recipe
 from gbvvc_jax.model.bottlenecks import Bottleneck
-from gbvvc_jax.model.networks import Stack, Variables, encoder_stack, frozen, initial_variables, learning
+from gbvvc_jax.model.networks import (
+    Stack,
+    Variables,
+    apply_frozen,
+    apply_training,
+    encoder_stack,
+    initial_variables,
+)
 from gbvvc_jax.model.reversal import reverse_gradient
 from gbvvc_jax.training import draws
 from gbvvc_jax.training.nuisances.speaker import Speaker
@@ -134,7 +141,7 @@ class Learner(NamedTuple):
 
             def through(block: str, x: Array, noise: Array | None = None) -> Array:
                 variables = {**blocks[block].variables, "params": params[block]}
-                output, statistics[block], penalty = learning(self.stack(block), variables, x, noise)
+                output, statistics[block], penalty = apply_training(self.stack(block), variables, x, noise)
                 penalties.append(penalty)
                 return output
 
@@ -165,5 +172,7 @@ class Learner(NamedTuple):
 
     def _adversary_loss(self, run: Run, head: Block, embedding: Array, subjects: Array) -> Array:
         """The reversed gradient makes the encoder raise this loss, with a weight of 1 - lambda."""
-        outputs = frozen(self.stack("speaker"), head.variables, reverse_gradient(embedding, 1 - run.weight))
+        outputs = apply_frozen(
+            self.stack("speaker"), head.variables, reverse_gradient(embedding, 1 - run.weight)
+        )
         return self.nuisance.adversary_loss(run, outputs, subjects).mean()

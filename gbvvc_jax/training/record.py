@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbvvc_jax.model.arrays import Arrays, under
+from gbvvc_jax.model.arrays import Arrays, with_prefix
 from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.training.partition import Run
@@ -34,15 +34,15 @@ def trained_run(table: RunTable, protocol: Protocol, run: Run, finished: Progres
         run: That row.
         finished: Its state after the last phase.
     """
-    by_phase = {name: under(f"{name}.", finished.record) for name in protocol.phases}
+    by_phase = {name: with_prefix(f"{name}.", finished.record) for name in protocol.phases}
     record = _record(protocol, run, by_phase, finished.state.get("best.epoch"))
     if _diverged(record, finished.state):
         return TrainedRun(replace(record, failed=True), {})
-    weights = {name: under("kept.", own) for name, own in by_phase.items()}
+    weights = {name: with_prefix("kept.", own) for name, own in by_phase.items()}
     weights[protocol.headline.key] = {
         f"{block}.{name}": array
         for block in DETECTOR_BLOCKS
-        for name, array in under(f"blocks.{block}.variables.", finished.state).items()
+        for name, array in with_prefix(f"blocks.{block}.variables.", finished.state).items()
     }
     models = {name: _model(table, run, own) for name, own in weights.items() if own}
     reference = {
@@ -66,7 +66,7 @@ def _record(
     curves, kept_epochs = {}, {}
     for name, phase in protocol.phases.items():
         epoch = int(best_epoch) if phase.patience and best_epoch is not None else phase.epochs - 1
-        own = under("curve.", by_phase[name])
+        own = with_prefix("curve.", by_phase[name])
         curves[name] = {title: curve[: epoch + phase.patience + 1] for title, curve in own.items()}
         if phase.chooses:
             kept_epochs[name] = epoch
@@ -97,7 +97,7 @@ def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
         feature_names=corpus.feature_names,
         feature_settings=corpus.feature_settings,
         encoder=layers.encoder,
-        condition=layers.condition if under("condition.", weights) else "",
+        condition=layers.condition if with_prefix("condition.", weights) else "",
         synthetic=corpus.synthetic,
         weights={"mean": run.mean, "scale": run.scale, "fill": run.fill, **weights},
         bottleneck=Bottleneck(**vars(table.recipe.bottleneck)),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from gbvvc_jax.model.arrays import Arrays, like, named
+from gbvvc_jax.model.arrays import Arrays, flatten, unflatten_like
 from gbvvc_jax.training import fold
 from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.placement import PER_RUN, SHARED, Placement
@@ -152,7 +152,7 @@ class Wave:
         self.runs = [trainer.table[number] for number in numbers]
         if numbers[0] in begun:
             self.position = begun[numbers[0]].position
-            states = [like(trainer.template, begun[number].state) for number in numbers]
+            states = [unflatten_like(trainer.template, begun[number].state) for number in numbers]
             self.records = [dict(begun[number].record) for number in numbers]
         else:
             self.position = Position()
@@ -194,5 +194,5 @@ class Wave:
         return {number: Progress(self.position, state, dict(record)) for number, state, record in each}
 
     def _each(self, stacked: Any) -> list[Arrays]:
-        arrays = named(stacked)
+        arrays = flatten(stacked)
         return [{name: array[slot] for name, array in arrays.items()} for slot in range(len(self.numbers))]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError, NoClassesError
 from gbvvc_jax.features.recorded import feature_settings
-from gbvvc_jax.features.store import is_store, read_store, why_to_keep
+from gbvvc_jax.features.store import is_store, read_store, why_not_to_overwrite
 from gbvvc_jax.fields.data import DataSettings, FeatureSettings
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.storage.workdir import Workdir
@@ -109,7 +109,7 @@ def to_corpus(
         return source
     from gbvvc_jax.features.extract import extract
 
-    if shared and (why := why_to_keep(shared, feature_settings(features), source, is_asked=False)):
+    if shared and (why := why_not_to_overwrite(shared, feature_settings(features), source, is_asked=False)):
         say(f"The store {shared} {why}, so it is left as it is.")
         return extract(source, features, store, borrowed=shared)
     return extract(source, features, shared or store, for_training=for_training)

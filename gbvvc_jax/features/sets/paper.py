@@ -11,6 +11,7 @@ import numpy as np
 import scipy.fft
 
 from gbvvc_jax.audio.waveform import RATE, Samples
+from gbvvc_jax.corpus.names import DESCRIPTORS, PAPER_FEATURES
 from gbvvc_jax.features.feature_set import FeatureSet
 
 HOP, FRAME, BINS = 160, 320, 161
@@ -18,8 +19,6 @@ FRAMES_PER_SECOND = RATE // HOP
 BIN_HZ = RATE / FRAME
 GROUPS, GROUP = 23, 7  # whose product is BINS
 PITCH_BINS = 80  # below 4000 Hz
-DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
-NAMES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in DESCRIPTORS)
 
 # librosa's filter bank, saved because importing librosa takes seconds.
 _BAND, _BIN, _WEIGHT = np.loadtxt(Path(__file__).with_name("mel_filters.txt"), unpack=True)
@@ -166,4 +165,4 @@ def _pitch(magnitude: Samples) -> Samples:
     return pitch
 
 
-FEATURE_SET = FeatureSet(NAMES, rows, rows_of_each)
+FEATURE_SET = FeatureSet(PAPER_FEATURES, rows, rows_of_each)

@@ -12,10 +12,13 @@ class ClassPerSubject(Outcome):
     """The head has a logit for each class, and predicts their probabilities."""
 
     def loss(self, run: Run, outputs: Array, subjects: Array) -> Array:
+        """Return the cross-entropy with the subject's class."""
         return cross_entropy(outputs, run.label[subjects])
 
     def is_right(self, run: Run, outputs: Array, subjects: Array) -> Array:
+        """Tell whether the likeliest class is the subject's."""
         return outputs.argmax(1) == run.label[subjects]
 
     def prediction(self, outputs: Array) -> Array:
+        """Return the classes' probabilities."""
         return jax.nn.softmax(outputs)
