@@ -153,10 +153,11 @@ def run_experiment(
         results, predictions = load_results(folder), Records.of_finished_run(folder).predictions()
         model = load_model(folder.model) if results.evaluation.overview.model == "saved" else None
         as_given, curves = _as_given(given, settings), _frame(tables.curve_table(predictions), {})
+        per_row = _frame(tables.prediction_table(predictions), as_given)
         return Results(
             read_figures(folder),
             _frame(tables.subject_table(predictions), as_given),
-            _frame(tables.prediction_table(predictions), as_given),
+            per_row.astype(dict.fromkeys(per_row.select_dtypes("float32"), float)),
             curves.astype({"fold": str if predictions.final else int, "value": float}),
             model,
             results,

@@ -147,6 +147,14 @@ def test_short_recordings_are_checked_too_and_can_be_assessed(tmp_path):
     assert "too few trials" in assessment.figures["privacy"]["reason"]
 
 
+def test_a_short_constant_clip_stays_in_the_key_as_in_released_keys(tmp_path):
+    (tmp_path / "clear" / "ana").mkdir(parents=True)
+    for name, samples in (("short", 4000), ("long", 12_000)):  # A-law has no zero
+        soundfile.write(tmp_path / "clear" / "ana" / f"{name}.wav", np.zeros(samples), 8000, subtype="ALAW")
+    (entry,) = read_key(anonymize_corpus(tmp_path / "clear", tmp_path / "out", changes=MCADAMS)).entries
+    assert "short" in entry.recording
+
+
 def test_the_assessment_says_whom_and_what_it_could_not_test(corpus, shared, tmp_path):
     one_each = cohort(tmp_path / "clear", subjects=8, recordings=1, seconds=70)
     short = tmp_path / "clear" / "S1_1.wav"

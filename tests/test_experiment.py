@@ -197,6 +197,7 @@ def test_in_a_notebook():
         gbvvc_jax.embed(results.model, frame),
     ):
         assert len(frame.merge(table)) == 57
+    assert results.predictions.dam_p_true.dtype == np.float64
     assert repr(corpus).startswith(
         "<Corpus of 6 subjects (3 in 'false', 3 in 'true'), 18 recordings, 57 rows"
     )

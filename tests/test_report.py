@@ -145,6 +145,16 @@ def test_a_later_report_hides_ids_again_and_keeps_other_files(awkward, tmp_path)
     assert shared_files(folder) == shared_files(awkward) | {"mine.txt": "mine"}
 
 
+def test_a_report_that_fails_keeps_the_earlier_one(awkward, tmp_path, monkeypatch):
+    folder = shutil.copytree(awkward, tmp_path / "run")
+    run = json.loads((folder / "run.json").read_text())
+    (folder / "run.json").write_text(json.dumps(run | {"from_a_later_release": 1}))
+    monkeypatch.setitem(sys.modules, "gbvvc_jax.report.markup", None)
+    with pytest.raises(ModuleNotFoundError):
+        report(folder)
+    assert shared_files(folder) == shared_files(awkward) and (folder / "report.html").exists()
+
+
 @pytest.mark.parametrize(
     ("subjects", "changes", "failed", "words"),
     [

@@ -1,10 +1,11 @@
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import cohort, made_up_evaluation, made_up_run
+from made_up import cohort, made_up_evaluation, made_up_predictions, made_up_run
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics
@@ -17,10 +18,10 @@ from gbvvc_jax.evaluation.covariates import Covariate, association, covariates
 from gbvvc_jax.evaluation.findings import Adversary, Confounding, Detection, OverLinear, findings_of
 from gbvvc_jax.evaluation.intervals import DEPENDENCE, auc_interval, wilson
 from gbvvc_jax.evaluation.offsets import fold_offsets
-from gbvvc_jax.evaluation.scores import Scores
+from gbvvc_jax.evaluation.scores import Scores, score_subjects
 from gbvvc_jax.evaluation.severity import severity_figures
 from gbvvc_jax.evaluation.statistics import Sample
-from gbvvc_jax.evaluation.types import GroupMean, PermutationTest, Retraining
+from gbvvc_jax.evaluation.types import BaselineKind, GroupMean, PermutationTest, Retraining
 from gbvvc_jax.report.answers import answers
 from gbvvc_jax.report.summary import summary
 from gbvvc_jax.storage.results import RunResults
@@ -250,7 +251,8 @@ def permutation(p_value, count):
         (permutation(0.6, 4), Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
         ({"skill": (0, 4)}, Detection.PROBABLE, Adversary.HELPED),
         ({"skill": (4, 0)}, Detection.NO_EVIDENCE, Adversary.HARMED),
-        ({"skill": (-4, 0)}, Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
+        ({"skill": (-4, 0)}, Detection.NO_EVIDENCE, Adversary.AT_CHANCE),
+        ({"skill": (3, -3)}, Detection.BELOW_CHANCE, Adversary.HARMED),
         ({"failed": [2]}, Detection.TOO_EARLY, Adversary.TOO_EARLY),
     ],
 )
@@ -378,3 +380,28 @@ def test_a_partial_run_gives_no_verdict():
     *verdicts, speaker = answers(results)
     assert all(each.verdict.startswith("Too early to say") and each.tone == "warning" for each in verdicts)
     assert "some folds only" in speaker.reasons
+
+
+def test_a_clear_lead_of_a_network_at_chance_is_not_put_down_to_chance():
+    evaluation = made_up_evaluation(cohort(effect=0), skill=0.35, seed=3)
+    assert evaluation.baseline(BaselineKind.LOGISTIC).gain.auc.low > 0 and evaluation.headline.auc.low < 0.5
+    assert findings_of(evaluation).over_linear is OverLinear.AT_CHANCE
+
+
+def test_failed_permutations_are_named_in_place_of_asking_for_more():
+    test = PermutationTest(0.99, (None,) * 12 + (0.5,) * 188)
+    evaluation = made_up_evaluation(cohort(), retraining=Retraining(permutation=test))
+    for text in (str(answers(evaluation)[0]), summary(RunResults(evaluation))):
+        assert "diverged in 12 permutations" in text and "try 200" not in text
+
+
+def test_scoring_takes_memory_in_proportion_to_the_rows():
+    def peak(subjects):
+        predictions = made_up_predictions(cohort(subjects))
+        tracemalloc.start()
+        score_subjects(predictions)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(2000) < 12 * peak(200)

@@ -40,7 +40,8 @@ def listing(folder, label="x"):
 
 
 def subject_digests(manifest, store):
-    return inventory.digest_subjects(manifest, inventory.take_inventory(manifest, store / stores.CACHE))
+    cache = store and store / stores.CACHE
+    return inventory.digest_subjects(manifest, inventory.take_inventory(manifest, cache))
 
 
 def assert_same(one, other):

@@ -100,6 +100,8 @@ def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
     if data.ids_per_class and own_label:
         ids = _prefixed_with_class(sheet, ids, own_label)
     columns = f"Subjects are from {column!r}, classes from {label!r}"
+    if sheet.classes_are_folders and holder is sheet:
+        columns = "Subjects and classes are the folders"
     sheet.notes.append(Note(f"{columns} of {holder.name}.", f"{columns}."))
 
     sources = [(sheet, ids), *([_joined(second, sheet, ids, data)] if second else [])]

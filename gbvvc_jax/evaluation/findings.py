@@ -18,6 +18,7 @@ class Detection(Enum):
     PROBABLE = auto()  # by the AUC's interval alone
     CONFOUNDED = auto()  # the classes differ, but a covariate may be why
     NO_EVIDENCE = auto()
+    BELOW_CHANCE = auto()
     TOO_EARLY = auto()
     UNKNOWN = auto()
 
@@ -39,6 +40,7 @@ class OverLinear(Enum):
 
     BETTER = auto()
     NO_EVIDENCE = auto()
+    AT_CHANCE = auto()  # it leads, but does not itself beat chance
     AS_GOOD = auto()
     WORSE = auto()
     TOO_EARLY = auto()
@@ -50,7 +52,9 @@ class Adversary(Enum):
 
     HELPED = auto()
     PERHAPS = auto()  # one of two tests says so
+    MIXED = auto()  # the two tests disagree
     NO_EVIDENCE = auto()
+    AT_CHANCE = auto()  # the detector gains, but does not beat chance
     HARMED = auto()
     TOO_EARLY = auto()
     NOT_CHECKED = auto()
@@ -165,7 +169,7 @@ def _detection(evaluation: Evaluation, is_confounded: bool) -> Detection:
     else:  # too few permutations cannot show an effect, but one that does as well casts doubt on it
         is_detected = auc.low > 0.5 and test.as_good == test.failed
     if not is_detected:
-        return Detection.NO_EVIDENCE
+        return Detection.BELOW_CHANCE if auc.high < 0.5 else Detection.NO_EVIDENCE
     return Detection.CONFOUNDED if is_confounded else Detection.DETECTED if is_tested else Detection.PROBABLE
 
 
@@ -196,9 +200,9 @@ def _over_linear(evaluation: Evaluation) -> OverLinear:
         return OverLinear.TOO_EARLY
     if lead.value <= AS_WELL:
         return OverLinear.WORSE if lead.value < -AS_WELL else OverLinear.AS_GOOD
-    return (
-        OverLinear.BETTER if lead.low > 0 and _headline_beats_chance(evaluation) else OverLinear.NO_EVIDENCE
-    )
+    if lead.low <= 0:
+        return OverLinear.NO_EVIDENCE
+    return OverLinear.BETTER if _headline_beats_chance(evaluation) else OverLinear.AT_CHANCE
 
 
 def _adversary(evaluation: Evaluation) -> Adversary:
@@ -206,15 +210,17 @@ def _adversary(evaluation: Evaluation) -> Adversary:
         return Adversary.NOT_CHECKED
     if evaluation.overview.partial:
         return Adversary.TOO_EARLY
-    in_favour = _tests_in_favour(evaluation.statistics.gain)
-    if in_favour < 0:
+    tests = _signs_of_tests(evaluation.statistics.gain)
+    if sum(tests) < 0:
         return Adversary.HARMED
-    if not in_favour or not _headline_beats_chance(evaluation):
-        return Adversary.NO_EVIDENCE
-    return Adversary.HELPED if in_favour == 2 else Adversary.PERHAPS
+    if not sum(tests):
+        return Adversary.MIXED if any(tests) else Adversary.NO_EVIDENCE
+    if not _headline_beats_chance(evaluation):
+        return Adversary.AT_CHANCE
+    return Adversary.HELPED if all(tests) else Adversary.PERHAPS
 
 
-def _tests_in_favour(gain: Gain) -> int:
-    """Of McNemar's test and the paired AUC: those that favour the first detector, less those against it."""
+def _signs_of_tests(gain: Gain) -> tuple[int, int]:
+    """Give 1 for a gain, -1 for a loss and 0 for neither, by McNemar's test and by the paired AUC."""
     by_votes = (gain.mcnemar_p < ALPHA) * (1 if gain.won > gain.lost else -1)
-    return by_votes + ((gain.auc.low > 0) - (gain.auc.high < 0) if gain.auc else 0)
+    return by_votes, (gain.auc.low > 0) - (gain.auc.high < 0) if gain.auc else 0

@@ -139,14 +139,18 @@ def score_subjects(predictions: Predictions, with_offsets: bool = True) -> HeldO
     pairs = sorted((subject, number) for number, own in members.items() for subject in own)
     subject, fold = np.array(pairs, np.intp).reshape(-1, 2).T
     records = [predictions.folds[number] for number in fold]
-    own_rows = [corpus.subject[record.rows] == each for each, record in zip(subject, records, strict=True)]
+    places: dict[int, NDArray[np.intp]] = {}  # where each subject's rows stand in their fold's record
+    for number, own in members.items():
+        whose = corpus.subject[predictions.folds[number].rows]
+        order = np.argsort(whose, kind="stable")
+        places |= zip(own, np.split(order, np.searchsorted(whose[order], own[1:])), strict=True)
 
     def scores(key: str) -> Scores:
         offsets = np.zeros(len(predictions.folds))
         if with_offsets and predictions.has_references and members:
             levels = [predictions.folds[number].reference[key][positive] for number in members]
             offsets[list(members)] = fold_offsets(levels, [classes[own] for own in members.values()])
-        rows = [record.probabilities[key][own] for record, own in zip(records, own_rows, strict=True)]
+        rows = [r.probabilities[key][places[each]] for each, r in zip(subject, records, strict=True)]
         return Scores.of(rows, classes[subject], positive, offsets[fold])
 
     encoders = {

@@ -200,9 +200,9 @@ class Extractor:
         sounding, (result.mean, deviation) = sum(part.samples for part in parts), _mean_and_deviation(parts)
         result.silence, result.squares = result.samples - sounding, sounding * deviation**2
         result.digest = digest.hexdigest()
-        result.dropped = (
-            SHORT if result.samples < self.shortest else SILENT if len(levels) < 2 or not deviation else ""
-        )
+        # Anonymization keys list the constant clips of under a second, so those must stay.
+        is_silent = not deviation or (len(levels) < 2 and result.samples >= RATE)
+        result.dropped = SHORT if result.samples < self.shortest else SILENT if is_silent else ""
         return result, held
 
 

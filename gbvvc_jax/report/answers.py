@@ -14,7 +14,15 @@ from gbvvc_jax.evaluation.findings import (
     findings_of,
 )
 from gbvvc_jax.evaluation.retraining import spread
-from gbvvc_jax.evaluation.types import Baseline, BaselineKind, Evaluation, Means, Seeds, Selection
+from gbvvc_jax.evaluation.types import (
+    Baseline,
+    BaselineKind,
+    Evaluation,
+    Means,
+    PermutationTest,
+    Seeds,
+    Selection,
+)
 from gbvvc_jax.report.blocks import Answer, Number, p_value
 from gbvvc_jax.report.names import difference, figure, named, quoted
 from gbvvc_jax.support.text import counted
@@ -22,6 +30,7 @@ from gbvvc_jax.support.text import counted
 FEW_SUBJECTS = 30
 TOO_EARLY = "Too early to say: only some subjects were scored."
 NO_COVARIATES = "the data gives no age, sex, site or the like to go by."
+AT_CHANCE = "the network itself does not clearly beat chance."
 NO_BASELINE = "Not checked: that takes scikit-learn, and scored subjects with and without the condition."
 
 Verdict = tuple[str, Literal["good", "neutral", "warning"]]
@@ -30,6 +39,7 @@ DETECTION: dict[Detection, Verdict] = {
     Detection.PROBABLE: ("Probably, in this corpus.", "neutral"),
     Detection.CONFOUNDED: ("The classes differ, but perhaps not by the condition.", "warning"),
     Detection.NO_EVIDENCE: ("No evidence that it is: chance alone could give this result.", "warning"),
+    Detection.BELOW_CHANCE: ("No evidence that it is: the detector does worse than chance.", "warning"),
     Detection.TOO_EARLY: (TOO_EARLY, "warning"),
     Detection.UNKNOWN: ("Unknown: that takes scored subjects with and without it.", "warning"),
 }
@@ -45,6 +55,7 @@ CONFOUNDING: dict[Confounding, Verdict] = {
 OVER_LINEAR: dict[OverLinear, Verdict] = {
     OverLinear.BETTER: ("Yes, on these subjects.", "good"),
     OverLinear.NO_EVIDENCE: ("No evidence that it is: its lead could be chance.", "neutral"),
+    OverLinear.AT_CHANCE: (f"No evidence that it is: {AT_CHANCE}", "neutral"),
     OverLinear.AS_GOOD: ("No: logistic regression does as well.", "warning"),
     OverLinear.WORSE: ("No: logistic regression does better.", "warning"),
     OverLinear.TOO_EARLY: (TOO_EARLY, "warning"),
@@ -54,6 +65,8 @@ ADVERSARY: dict[Adversary, Verdict] = {
     Adversary.HELPED: ("Yes, for these trained models.", "neutral"),
     Adversary.PERHAPS: ("Perhaps: one of two tests says so, for these trained models.", "neutral"),
     Adversary.NO_EVIDENCE: ("No evidence that it did: any gain could be chance.", "neutral"),
+    Adversary.AT_CHANCE: (f"No evidence that it did: {AT_CHANCE}", "neutral"),
+    Adversary.MIXED: ("Unclear: one test shows a gain, and the other a loss.", "neutral"),
     Adversary.HARMED: ("No: the detector did worse with it.", "warning"),
     Adversary.TOO_EARLY: (TOO_EARLY, "warning"),
     Adversary.NOT_CHECKED: ("Not checked: nobody was scored.", "warning"),
@@ -113,6 +126,11 @@ def auc_over_seeds(seeds: Seeds, key: str) -> str:
     return f"{Number(mean)} (SD {Number(deviation)})"
 
 
+def failed_permutations(test: PermutationTest) -> str:
+    """Say how many permutations failed, and what that does to the test."""
+    return f"Training diverged in {counted(test.failed, 'permutation')}, which raises p."
+
+
 def choices(selection: Selection) -> str:
     """Say what the folds chose on their set-aside subjects."""
     epochs = selection.epochs
@@ -141,10 +159,13 @@ def _detection(evaluation: Evaluation, found: Findings) -> list[str]:
         reasons.append(
             f"The permutation test, retraining {times} on shuffled labels, gives p = {p_value(test.p_value)}."
         )
-        reasons += [] if found.is_tested else ["So few permutations cannot reach 0.05: try 200."]
+        if test.failed:
+            reasons.append(f"{failed_permutations(test)} Try a lower optimizer.rate.")
+        elif not found.is_tested:
+            reasons.append("So few permutations cannot reach 0.05: try 200.")
     else:
         reasons.append("For a test that retrains the models, run again with stats.permutations=200.")
-    if found.detection is Detection.NO_EVIDENCE:
+    if found.detection in (Detection.NO_EVIDENCE, Detection.BELOW_CHANCE):
         reasons.append("That does not prove that there is nothing to detect.")
     return reasons
 
@@ -191,9 +212,9 @@ def _adversary(evaluation: Evaluation, _: Findings) -> list[str]:
     assert evaluation.statistics
     gain, protocol = evaluation.statistics.gain, evaluation.protocol
     reasons = [
-        f"Against the {named(protocol.reference)}, which has no adversary, it classes "
-        f"{counted(gain.won, 'more subject')} right and {gain.lost} more wrong (McNemar's exact test: "
-        f"p = {p_value(gain.mcnemar_p)})."
+        f"The {named(protocol.headline)} is right on {counted(gain.won, 'subject')} where the "
+        f"{named(protocol.reference)} is wrong, and wrong on {gain.lost} where that is right "
+        f"(McNemar's exact test: p = {p_value(gain.mcnemar_p)})."
     ]
     if gain.auc:
         reasons.append(f"The AUC changes by {difference(gain, 'auc')}.")
@@ -219,13 +240,14 @@ def _speaker(evaluation: Evaluation) -> Answer:
         f"The embedding is what the {last.title} makes of a row before it decides. A strong probe, which is "
         "a fresh attacker, learns to name the speakers from it and is tested on their other recordings. "
         f"Without unlearning it reaches {before}.",
-        f"Guessing gives about {1 / speakers:.1%}, or {min(len(overview.classes) / speakers, 1):.1%} knowing "
-        "the class. Another attacker may do better: embeddings are not anonymous. For speakers whom the "
-        "model never trained on, see gbvvc audit.",
+        f"Guessing within the right class gives about {min(len(overview.classes) / speakers, 1):.1%}. "
+        "Embeddings are not anonymous. For speakers whom the model never trained on, see gbvvc audit.",
     ]
-    return Answer(
-        question, f"An attacker names the speaker of {_probe(means, last.key)} of rows.", " ".join(reasons)
+    verdict = (
+        f"One attacker names the speaker of {_probe(means, last.key)} of rows, where guessing gives "
+        f"{1 / speakers:.1%}. Another may do better."
     )
+    return Answer(question, verdict, " ".join(reasons))
 
 
 def _probe(means: Means, key: str) -> Number:

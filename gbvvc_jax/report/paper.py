@@ -25,7 +25,7 @@ def speaker_table(protocol: Protocol, means: Means) -> Table:
     after, rows = means.encoders[last.owner.key], []
     for each in others:
         if each.speaker_head and last.speaker_head:
-            title = f"Frame accuracy ({each.speaker_head.abbreviation}, {last.speaker_head.abbreviation})"
+            title = f"Speaker accuracy ({each.speaker_head.abbreviation}, {last.speaker_head.abbreviation})"
             rows.append(_line(title, means.encoders[each.owner.key].accuracy, after.accuracy))
     for each in reversed(others):
         title = f"Strong probe ({each.owner.abbreviation}, {last.owner.abbreviation})"

@@ -3,10 +3,11 @@
 from gbvvc_jax.evaluation.findings import findings_of
 from gbvvc_jax.evaluation.types import BaselineKind, Evaluation
 from gbvvc_jax.privacy.types import INPUT
-from gbvvc_jax.report.answers import answers, auc_over_seeds, baseline_warnings, choices
+from gbvvc_jax.report.answers import answers, auc_over_seeds, baseline_warnings, choices, failed_permutations
 from gbvvc_jax.report.blocks import Number, p_value
 from gbvvc_jax.report.names import BASELINES, INTENDED_USE, difference, figure, heading, model_meanings, named
 from gbvvc_jax.report.paper import condition_table, speaker_table
+from gbvvc_jax.report.privacy import privacy_answer
 from gbvvc_jax.storage.results import RunResults
 from gbvvc_jax.support.text import counted
 
@@ -15,13 +16,16 @@ def summary(results: RunResults) -> str:
     """Give the paper's table, the intervals and baselines that belong beside it, and the answers."""
     evaluation = results.evaluation
     protocol, means = evaluation.protocol, evaluation.means
+    found = answers(evaluation)
+    if results.privacy:
+        found.append(privacy_answer(results.privacy, is_partial=evaluation.overview.partial))
     paragraphs = [
         [size(evaluation)],
         [f"{term}: {meaning}." for term, meaning in model_meanings(protocol)],
         [str(condition_table(protocol, means))],
         [str(speaker_table(protocol, means))],
         _intervals_and_tests(results),
-        [f"{answer.question} {answer.verdict}" for answer in answers(evaluation)],
+        [f"{answer.question} {answer.verdict}" for answer in found],
         [*warnings(evaluation), INTENDED_USE],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
@@ -91,6 +95,7 @@ def _intervals_and_tests(results: RunResults) -> list[str]:
         lines.append(
             f"Permutation test, {counted(len(test.null), 'permutation')}: p = {p_value(test.p_value)}"
         )
+        lines += [failed_permutations(test)] * bool(test.failed)
     if retraining.selection:
         lines.append(choices(retraining.selection))
     if results.privacy and {INPUT, role.key} <= (measured := results.privacy.measured).keys():

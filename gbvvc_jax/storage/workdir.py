@@ -9,6 +9,7 @@ from typing import Any
 from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.features.store import holds_other_files
 from gbvvc_jax.fields.settings import Settings
+from gbvvc_jax.storage.json_values import from_json
 from gbvvc_jax.support import files
 from gbvvc_jax.support.text import listed
 
@@ -85,8 +86,7 @@ class Workdir:
         """Read `run.json`, if a run has begun here."""
         if not self.run.exists():
             return None
-        saved = files.read_versioned_json(self.run, FORMAT_VERSION)
-        return RunFile(**{name: value for name, value in saved.items() if name != "format_version"})
+        return from_json(files.read_versioned_json(self.run, FORMAT_VERSION), RunFile)
 
     def finished_run(self) -> RunFile:
         """Read `run.json`, and refuse a folder whose run has no results yet."""

@@ -24,6 +24,7 @@ from gbvvc_jax.training.predictions import Predictions
 def finish(records: Records, settings: Settings) -> None:
     """Evaluate a run whose folds all have their `records`, and write everything that a researcher reads."""
     table, workdir, models = records.table, records.workdir, FoldModels(records)
+    workdir.report.unlink(missing_ok=True)  # it would tell of earlier results
     models.keep_best()
     predictions, headline = records.predictions(), table.protocol.headline.key
     tables.write_table(workdir.subjects, tables.subject_table(predictions))
@@ -57,7 +58,6 @@ def publish(records: Records, predictions: Predictions, results: RunResults, set
         settings: Those under which the figures were made.
     """
     workdir = records.workdir
-    workdir.report.unlink(missing_ok=True)  # it would tell of earlier results
     if results.evaluation.overview.model == "saved" and workdir.model.is_dir():
         with files.replacing(workdir.model / "README.md") as file:
             file.write(model_card(load_model(workdir.model), results))

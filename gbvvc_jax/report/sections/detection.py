@@ -41,7 +41,7 @@ def _blocks(study: Study) -> Iterator[Block]:
     if not (statistics := evaluation.statistics):
         return
     protocol, retraining = evaluation.protocol, evaluation.retraining
-    yield _figures(protocol, statistics)
+    yield _figures(protocol, statistics, study.predictions.has_references)
     if evaluation.roc:
         caption = (
             "ROC curves of the detectors and the baselines, and calibration in five bins with 95% intervals. "
@@ -61,7 +61,7 @@ def _blocks(study: Study) -> Iterator[Block]:
         yield table._replace(caption=f"{table.caption}, as in the paper's Table 2. A change is no test.")
 
 
-def _figures(protocol: Protocol, statistics: Statistics) -> Table:
+def _figures(protocol: Protocol, statistics: Statistics, has_offsets: bool) -> Table:
     paired = f"{protocol.headline.abbreviation} minus {protocol.reference.abbreviation}, paired"
     rows: list[list[Cell]] = [
         [
@@ -73,9 +73,10 @@ def _figures(protocol: Protocol, statistics: Statistics) -> Table:
     ]
     caption = (
         "Held-out subjects, with 95% intervals. Frame accuracy counts rows, and all else counts subjects. "
-        "Brier score and calibration error are best at 0. For the AUC, scores are first corrected for the "
-        "classes that their fold held out."
+        "Brier score and calibration error are best at 0."
     )
+    if has_offsets:
+        caption += " For the AUC, scores are first corrected for the classes that their fold held out."
     return Table("detectors", caption, ("", *map(heading, protocol.detectors), paired), rows)
 
 

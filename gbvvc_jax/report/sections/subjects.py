@@ -50,9 +50,8 @@ def _misclassified(study: Study) -> Table | Text:
     wrong = np.flatnonzero(own.vote != held_out.truth)
     if not len(wrong):
         return Text(f"The {named(role)} misclassifies nobody.")
-    wrong = wrong[
-        np.argsort(-np.abs(own.score - (held_out.truth == held_out.positive))[wrong], kind="stable")
-    ]
+    miss = np.abs(own.score - (held_out.truth == held_out.positive))
+    wrong = wrong[np.lexsort((-miss[wrong], own.accuracy[wrong]))]  # by the share of rows right, first of all
     rows: list[list[Cell]] = [
         [
             str(study.names[held_out.subject[n]]),
