@@ -25,14 +25,14 @@ SYSTEMS = {
 
 
 def main(manifest: str, target: str, workdir: str, *systems: str) -> None:
-    listen, heard = decoder.listen, {}
+    content_of, known = decoder.content_of, {}
 
     def remembered(recognizer, samples):
-        if (name := xxhash.xxh3_128_hexdigest(samples.tobytes())) not in heard:
-            heard[name] = listen(recognizer, samples)
-        return heard[name]
+        if (name := xxhash.xxh3_128_hexdigest(samples.tobytes())) not in known:
+            known[name] = content_of(recognizer, samples)
+        return known[name]
 
-    decoder.listen = remembered
+    decoder.content_of = remembered
     for name in systems or SYSTEMS:
         output, changes, start = Path(workdir, name), COMMON | SYSTEMS[name], time.perf_counter()
         gbvvc_jax.anonymize_corpus(manifest, output, target, changes=changes)
