@@ -28,7 +28,7 @@ ATTACKERS = {
 SURVIVAL = {
     Survival.PROBABLY: "Probably.",
     Survival.LESS_WELL: "Probably, but less well.",
-    Survival.NO_EVIDENCE: "No evidence that it can: chance alone could give the anonymized audio's result.",
+    Survival.NO_EVIDENCE: "No evidence that it can: the detector does not clearly beat chance on this audio.",
 }
 HOW_TO_READ = (
     "An attacker knows half of a speaker's recordings, and decides whether a clip of up to 16 s from the "
