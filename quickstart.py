@@ -16,7 +16,10 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"
 TASKS = {
     "demo": (".", ["gbvvc_jax.main", "--config=demo"]),
-    "test": (".[dev,anonymize]", ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
+    "test": (
+        ".[dev,anonymize,clinical]",
+        ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"],
+    ),
 }
 
 

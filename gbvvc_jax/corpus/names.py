@@ -26,6 +26,25 @@ class NotAFeature(StrEnum):
 # The paper's 38 features are the mean and the deviation of these over a second.
 DESCRIPTORS = (*(f"MFCC{n}" for n in range(13)), "Energy", "ZCR", "Centroid", "Rolloff", "Flatness", "Pitch")
 PAPER_FEATURES = tuple(f"{statistic} {name}" for statistic in ("Mean", "Std") for name in DESCRIPTORS)
+CLINICAL_MEASURES = (
+    "F0, median (Hz)",
+    "F0, range (semitones)",
+    "F0, deviation (semitones)",
+    "Jitter, local (%)",
+    "Shimmer, local (%)",
+    "HNR (dB)",
+    "CPPS (dB)",
+    "F1, median (Hz)",
+    "F2, median (Hz)",
+    "F3, median (Hz)",
+    "Speech rate (syllables/s)",
+    "Articulation rate (syllables/s)",
+    "Pause rate (per minute)",
+    "Pause length, mean (s)",
+    "Pause share (%)",
+)
+# How the dimensions of pretrained encoders are named. One of them alone means nothing to a reader.
+ENCODER_PREFIXES = ("wav2vec2 ", "whisper ")
 PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
 
