@@ -10,6 +10,7 @@ from gbvvc_jax.corpus.sessions import row_files
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.evaluation.columns import NamedColumns, parse_numbers
 from gbvvc_jax.evaluation.covariates import Covariate, association, covariates, is_nested, subgroups
+from gbvvc_jax.evaluation.effects import effects
 from gbvvc_jax.evaluation.intervals import wilson
 from gbvvc_jax.evaluation.scores import HeldOut, Scores, score_subjects
 from gbvvc_jax.evaluation.severity import severity_figures
@@ -57,6 +58,7 @@ def evaluate(predictions: Predictions, columns: NamedColumns, retraining: Retrai
         roc={str(key): sample.roc(scores) for key, scores in ranked.items()},
         covariates=tuple(_check(each, corpus.subjects, held_out, headline) for each in known),
         severity=_severity(corpus.subjects, columns.severity, protocol, held_out),
+        effects=effects(corpus, held_out, headline.ranking),
     )
 
 

@@ -184,6 +184,34 @@ class Severity:
 
 
 @dataclass(frozen=True)
+class Effect:
+    """How one feature differs between the positive class and the rest. docs/clinical.md defines the figures.
+
+    Its intervals and `p_corrected` are corrected for all the features that were compared.
+    """
+
+    name: str
+    positives: int  # subjects who have a value
+    others: int
+    typical_positive: float | None = None  # a trimmed mean
+    typical_other: float | None = None
+    difference: Estimate | None = None  # Hodges and Lehmann's shift, in the feature's units
+    cliffs_delta: Estimate | None = None
+    p_value: float | None = None
+    p_corrected: float | None = None
+    score_correlation: Estimate | None = None  # Spearman's with the headline's score, within classes
+    mostly_tied: bool = False  # over half of either group share one value
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What carries the effect."""
+
+    compared: int  # the features that vary, and that enough subjects of both groups have
+    features: tuple[Effect, ...]  # all that have a meaningful name, the clearest difference first
+
+
+@dataclass(frozen=True)
 class Seeds:
     """The same cross-validation under several seeds. Each tuple has an entry for each."""
 
@@ -257,6 +285,7 @@ class Evaluation:
         covariates: Those that vary between subjects, or were left out.
         severity: None unless `data.severity` names a column.
         retraining: Figures of further cross-validations.
+        effects: None if no subject was scored, or if an earlier release wrote the results.
     """
 
     protocol: Protocol = field(repr=False)
@@ -268,6 +297,7 @@ class Evaluation:
     covariates: tuple[CovariateCheck, ...] = ()
     severity: Severity | None = None
     retraining: Retraining = Retraining()
+    effects: Effects | None = field(default=None, repr=False)
 
     @property
     def headline(self) -> Performance | None:

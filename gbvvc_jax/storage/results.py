@@ -12,6 +12,7 @@ from gbvvc_jax.evaluation.types import (
     Confusion,
     CovariateCheck,
     DetectorMeans,
+    Effects,
     EncoderMeans,
     Evaluation,
     Gain,
@@ -100,6 +101,7 @@ def results_as_json(results: RunResults) -> Json:
         "covariates": [as_json(check) for check in evaluation.covariates],
         "severity": severity,
         "roc": as_json(evaluation.roc),
+        "effects": as_json(evaluation.effects),
     }
 
 
@@ -135,6 +137,7 @@ def results_from_json(saved: Json, protocol: Protocol) -> RunResults:
         covariates=from_json(saved["covariates"], tuple[CovariateCheck, ...]),
         severity=severity,
         retraining=Retraining(seeds, from_json(saved["permutation"], PermutationTest), selection),
+        effects=from_json(saved["effects"], Effects) if saved.get("effects") else None,
     )
     roles = tuple(encoder.owner for encoder in protocol.encoders)
     privacy = privacy_figures.audit_from_json(saved["privacy"], roles) if saved["privacy"] else None
