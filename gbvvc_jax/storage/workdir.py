@@ -18,16 +18,16 @@ FORMAT_VERSION = 1  # of run.json
 Fingerprints = dict[str, list[str]]  # subject -> their label and a digest of their data
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class RunFile:
     """What `run.json` holds: the settings and the data that a run began with."""
 
     config: dict[str, Any]  # by dotted name. A field that came with a later release is absent
     versions: dict[str, str]
     notes: list[str]
+    rows: Fingerprints
     stamp: str | None = None  # of a feature table's files, which spares reading them again
     audio: Fingerprints | None = None
-    rows: Fingerprints
 
     @property
     def settings(self) -> Settings:
