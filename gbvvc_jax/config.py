@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields.settings import DEFAULTS, Settings
 
-RECOMMENDED = "fast"  # the config that stands where none is named
+RECOMMENDED = "study"  # the config that stands where none is named
 
 Config: TypeAlias = str | Path | ConfigDict  # a packaged config's name, a config file, or its value
 Changes: TypeAlias = Mapping[str, Any] | None  # values by dotted name, such as {"split.folds": 10}

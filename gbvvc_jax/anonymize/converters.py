@@ -54,8 +54,7 @@ class VoiceConverter:
 
     def __init__(self, settings: AnonymizeSettings, target: Path) -> None:
         self._settings = settings
-        for library in ("pyworld", "safetensors"):
-            import_optional(library)
+        import_optional("pyworld")
         self._target = voice.open_target(target)
         if self._settings.selection != "constant" and len(self._target.manifest.subjects.ids) < 2:
             raise InputError(
@@ -94,6 +93,8 @@ class VoiceConverter:
         """Load the model, and load or train the decoder."""
         if not self._arrays:
             self._recognizer = load_recognizer(self._settings.model)
+            if (self._recognizer.width, self._recognizer.depth) != (768, 12):
+                raise InputError(f"the model {self._settings.model} is not of the wav2vec2-base architecture")
             self._arrays = voice.load_or_train(self._target, self._recognizer, self._recipe)
             self._pool = Pool(self._target.manifest.subjects.ids, self._arrays["vectors"])
 

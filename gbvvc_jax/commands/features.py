@@ -1,12 +1,16 @@
 """`gbvvc features`: the feature store, and its rows as a table."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from gbvvc_jax.commands.request import Request
 from gbvvc_jax.commands.steps.load import open_with_any_classes, shared_store, to_corpus
 from gbvvc_jax.commands.steps.outputs import csv_outputs
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.extract import extract
+from gbvvc_jax.features.joined import JoinedSets
 from gbvvc_jax.features.recorded import feature_settings
 from gbvvc_jax.features.store import why_not_to_overwrite, write_store
 from gbvvc_jax.fields.data import FeatureSettings
@@ -43,11 +47,16 @@ def main(request: Request) -> int:
 
 def _stored(source: Manifest | Corpus, features: FeatureSettings, store: Path) -> Corpus:
     """Put the source's rows into `store`. One that the user named keeps rows of another kind."""
-    recorded = source.feature_settings if isinstance(source, Corpus) else feature_settings(features)
-    if features.store and (why := why_not_to_overwrite(store, recorded, source, is_asked=True)):
-        raise InputError(
-            f"the store {store} {why}: give the same settings, name another features.store, or delete it"
-        )
+
+    def check(recorded: Mapping[str, Any] | None) -> None:
+        if features.store and (why := why_not_to_overwrite(store, recorded, source, is_asked=True)):
+            raise InputError(
+                f"the store {store} {why}: give the same settings, name another features.store, or delete it"
+            )
+
     if isinstance(source, Corpus):
+        check(source.feature_settings)
         write_store(store, source)
-    return to_corpus(source, features, store)
+        return source
+    check(feature_settings(features, (sets := JoinedSets(features)).recorded))
+    return extract(source, features, store, sets=sets)

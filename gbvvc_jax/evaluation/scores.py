@@ -155,8 +155,11 @@ def score_subjects(predictions: Predictions, with_offsets: bool = True) -> HeldO
 
     encoders = {
         each.owner.key: SpeakerAccuracy(
-            np.array([r.accuracy[each.speaker_head.key] if each.speaker_head else np.nan for r in records]),
-            np.array([np.maximum(r.accuracy[each.probe], r.lda_accuracy[each.probe]) for r in records]),
+            np.array([r.accuracy.get(each.speaker_key, np.nan) for r in records]),
+            np.maximum(
+                [r.accuracy.get(each.probe, np.nan) for r in records],
+                [r.lda_accuracy.get(each.probe, np.nan) for r in records],
+            ),
         )
         for each in protocol.encoders
     }

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
 from dataclasses import replace
@@ -26,8 +26,9 @@ from gbvvc_jax.corpus.notes import Note, Topic
 from gbvvc_jax.corpus.types import Corpus, Manifest, Recording
 from gbvvc_jax.errors import MOST_LISTED, InputError, refuse
 from gbvvc_jax.features import store as stores
-from gbvvc_jax.features.feature_set import feature_set
-from gbvvc_jax.features.recorded import feature_settings
+from gbvvc_jax.features import windows
+from gbvvc_jax.features.joined import JoinedSets
+from gbvvc_jax.features.recorded import MODELS, feature_settings
 from gbvvc_jax.features.subject import REPEATED, SHORT, SILENT, UNREADABLE, Decoded, Extractor
 from gbvvc_jax.fields.data import FeatureSettings
 from gbvvc_jax.support import files, terminal
@@ -50,15 +51,17 @@ def extract(
     features: FeatureSettings,
     store: Path | None,
     *,
+    sets: JoinedSets | None = None,
     borrowed: Path | None = None,
     for_training: bool = True,
 ) -> Corpus:
-    """Compute a row of features for every whole second of the recordings.
+    """Compute a row of features for every whole second of the recordings, or for every window.
 
     Args:
         manifest: The recordings. Its problems and those of the audio are raised together.
         features: The `features.*` settings.
         store: The feature store to write, if any. Subjects that it holds already are not computed again.
+        sets: Those that `features` names, if they are loaded already.
         borrowed: A further store whose subjects are reused. It is only read.
         for_training: Whether to refuse more rows than training takes, and altered copies of one recording
             under two subjects. Exact copies are always refused.
@@ -66,20 +69,26 @@ def extract(
     Returns:
         The rows, with notes on the audio that gave none.
     """
-    settings = feature_settings(features)
-    names = feature_set(features.set).names
-    cached_in = store or borrowed
+    cached_in, in_windows = store or borrowed, features.rows == "windows"
     inventory = inventories.take_inventory(manifest, cached_in / stores.CACHE if cached_in else None)
-    if for_training:
-        seconds = sum(int(length(recording, inventory)) for recording in manifest.recordings)
-        refuse(
-            [f"{seconds:,} seconds of audio would give {each}" for each in size_problems(seconds, len(names))]
-        )
-    only_checks = bool(inventories.known_problems(manifest, inventory))
-    keys = []
+    lengths = [length(recording, inventory) for recording in manifest.recordings]
+    rows = sum(windows.window_count(seconds * RATE) if in_windows else int(seconds) for seconds in lengths)
+
+    def check_size(width: int) -> None:
+        if for_training:
+            seconds = sum(map(int, lengths))
+            refuse([f"{seconds:,} seconds of audio would give {each}" for each in size_problems(rows, width)])
+
+    check_size(1)
+    if inventories.known_problems(manifest, inventory):  # before any model is downloaded
+        check_audio(manifest, for_training, _shortest(features))
+    sets = sets or JoinedSets(features)
+    settings, names = feature_settings(features, sets.recorded), sets.names
+    check_size(len(names))
+    keys, made_with = [], {name: value for name, value in settings.items() if name not in MODELS}
     if store or borrowed:
         for digest in inventories.digest_subjects(manifest, inventory).values():
-            keys.append(xxhash.xxh3_128_hexdigest(json.dumps([digest, settings, header.REVISION]).encode()))
+            keys.append(xxhash.xxh3_128_hexdigest(json.dumps([digest, made_with, header.REVISION]).encode()))
     known = {
         subject: part
         for subject, key in enumerate(keys)
@@ -87,11 +96,11 @@ def extract(
         if (part := _load(folder / stores.CACHE / f"{key}.npz", len(names)))
     }
     caches = [store / stores.CACHE / f"{key}.npz" for key in keys] if store else []
-    with stores.writing(store) if store and not only_checks else nullcontext():
-        if store and not only_checks:
+    with stores.writing(store) if store else nullcontext():
+        if store:
             files.private_folder(store / stores.CACHE)
             inventories.save_inventory(inventory, store / stores.CACHE)
-        parts = _gather(manifest, inventory, features, known, caches, only_checks)
+        parts = _gather(manifest, inventory, features, sets, known, caches, _shortest(features))
         decoded = [result for part in parts for result in part.decoded]
         refuse(_problems(manifest, decoded, for_training))
         corpus = _assemble(manifest, inventory, parts, names, settings)
@@ -115,7 +124,7 @@ def check_audio(manifest: Manifest, near_copies: bool = True, shortest: int = RA
         What decoding showed about each recording, in the manifest's order.
     """
     inventory = inventories.take_inventory(manifest, None)
-    parts = _gather(manifest, inventory, FeatureSettings(), {}, [], only_checks=True, shortest=shortest)
+    parts = _gather(manifest, inventory, FeatureSettings(), None, {}, [], shortest)
     decoded = [result for part in parts for result in part.decoded]
     refuse(_problems(manifest, decoded, near_copies))
     return decoded
@@ -128,14 +137,18 @@ def with_marks(recordings: Sequence[Recording], decoded: Sequence[Decoded]) -> l
     ]
 
 
+def _shortest(features: FeatureSettings) -> int:
+    return windows.SHORTEST if features.rows == "windows" else RATE
+
+
 def _gather(
     manifest: Manifest,
     inventory: Inventory,
     settings: FeatureSettings,
+    sets: JoinedSets | None,
     known: Mapping[int, Part],
     caches: Sequence[Path],
-    only_checks: bool,
-    shortest: int = RATE,
+    shortest: int,
 ) -> list[Part]:
     """Return every subject's part, `known` already or from the audio. Save new ones in their `caches`."""
     parts, everyone = dict(known), range(len(manifest.subjects.ids))
@@ -153,13 +166,13 @@ def _gather(
         np.empty(30_000_000, np.uint8)  # once glibc has freed this much, it reuses our blocks' memory
         threads = min(thread_count(), int(HOURS_AT_ONCE * 3600 / max([1, *lengths])))
         with (
-            terminal.progress("Checking audio" if only_checks else "Features", sum(lengths)) as advance,
+            terminal.progress("Features" if sets else "Checking audio", sum(lengths)) as advance,
             one_blas_thread(),
             thread_pool(threads + 1) as subjects,  # these only wait for the workers
             thread_pool(threads) as workers,
         ):
             extractor = Extractor(
-                inventory, settings, workers, advance, only_checks, manifest.skips_unreadable, shortest
+                inventory, settings, sets, workers, advance, manifest.skips_unreadable, shortest
             )
             try:
                 for done in as_completed([subjects.submit(compute, subject) for subject in missing]):
@@ -242,9 +255,11 @@ def _assemble(
     decoded = [result for part in parts for result in part.decoded]
     kept = [pair for pair in zip(manifest.recordings, decoded, strict=True) if pair[1].seconds]
     present = [any(result.seconds for result in part.decoded) for part in parts]
-    notes = _notes(manifest, decoded, present)
+    in_windows = settings.get("rows") == "windows"
+    notes = _notes(manifest, decoded, present, in_windows)
     if not kept:
-        raise InputError("\n  ".join(["no recording has a whole second of sound", *map(str, notes)]))
+        least = "a tenth of a" if in_windows else "a whole"
+        raise InputError("\n  ".join([f"no recording has {least} second of sound", *map(str, notes)]))
     counts = [len(result.seconds) for _, result in kept]
     numbers = np.cumsum(present, dtype=np.int32) - 1
     return Corpus(
@@ -267,7 +282,9 @@ def _assemble(
     )
 
 
-def _notes(manifest: Manifest, decoded: Sequence[Decoded], present: Sequence[bool]) -> list[Note]:
+def _notes(
+    manifest: Manifest, decoded: Sequence[Decoded], present: Sequence[bool], in_windows: bool
+) -> list[Note]:
     """Write a note for each kind of loss."""
     ids, notes = manifest.subjects.ids, []
 
@@ -284,17 +301,30 @@ def _notes(manifest: Manifest, decoded: Sequence[Decoded], present: Sequence[boo
             damaged.append(name)
     for reason, names in lost.items():
         if names:
-            dropped(f"{counted(len(names), 'recording')}, {reason or 'silent throughout'}", names)
+            why = "shorter than a tenth of a second" if in_windows and reason == SHORT else reason
+            dropped(f"{counted(len(names), 'recording')}, {why or 'silent throughout'}", names)
     if damaged:
         seconds = sum(result.damaged for result in decoded if result.seconds)
         dropped(f"{seconds:.2f} s of damaged audio in {counted(len(damaged), 'recording')}", damaged)
     used = [result for result in decoded if not result.dropped]
-    if ends := [result.samples % RATE for result in used if result.samples % RATE]:
-        dropped(f"{counted(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all")
-    if spoilt := sum(len(result.spoilt) for result in used):
-        dropped(f"{counted(spoilt, 'second')} of digital silence")
-    if silent := sum(result.samples // RATE - len(result.seconds) for result in used) - spoilt:
-        dropped(counted(silent, "silent second"))
+    for loss in _lost_of_windows(used) if in_windows else _lost_of_seconds(used):
+        dropped(loss)
     if absent := [subject for subject, there in zip(ids, present, strict=True) if not there]:
         dropped(f"{counted(len(absent), 'subject')} left with no rows", absent)
     return notes
+
+
+def _lost_of_seconds(used: Sequence[Decoded]) -> Iterator[str]:
+    if ends := [result.samples % RATE for result in used if result.samples % RATE]:
+        yield f"{counted(len(ends), 'last partial second')}, {sum(ends) / RATE:.1f} s in all"
+    if spoilt := sum(len(result.spoilt) for result in used):
+        yield f"{counted(spoilt, 'second')} of digital silence"
+    if silent := sum(result.samples // RATE - len(result.seconds) for result in used) - spoilt:
+        yield counted(silent, "silent second")
+
+
+def _lost_of_windows(used: Sequence[Decoded]) -> Iterator[str]:
+    if digital := sum(result.silence for result in used):
+        yield f"{digital / RATE:.1f} s of digital silence"
+    if quiet := sum(result.quiet for result in used):
+        yield f"{quiet / RATE:.1f} s in silent windows"

@@ -13,6 +13,7 @@ import numpy as np
 
 from gbvvc_jax.corpus.types import Corpus, Manifest, Subjects
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.recorded import differences
 from gbvvc_jax.features.stored_notes import note_details, stored_notes
 from gbvvc_jax.support import files
 from gbvvc_jax.support.terminal import say
@@ -75,10 +76,8 @@ def why_not_to_overwrite(
     before, now = stored.feature_settings or {}, settings or {}
     if bool(before) != bool(now):
         return f"holds rows from {'audio' if before else 'a table'}"
-    if changed := [name for name in {**before, **now} if before.get(name, False) != now.get(name, False)]:
-        return "was made with " + " and ".join(
-            f"features.{name}={before.get(name, False)}" for name in changed
-        )
+    if changed := differences(before, now):
+        return f"was made with {' and '.join(changed.values())}"
     if isinstance(source, Corpus) and {*stored.feature_names} - {*source.feature_names}:
         return "holds other features"
     others = len(stored.named_recordings() - source.named_recordings())

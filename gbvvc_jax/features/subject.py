@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
+from itertools import compress, islice
 from threading import Event
 from typing import NamedTuple, TypeVar
 
@@ -19,13 +19,15 @@ from gbvvc_jax.audio.silence import digital_silence, silent_seconds
 from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.feature_set import feature_set
+from gbvvc_jax.features.joined import JoinedSets
+from gbvvc_jax.features.windows import SHORTEST, loudest, windows, z_scored
 from gbvvc_jax.fields.data import FeatureSettings
 
 Result = TypeVar("Result")
 
 HELD_SECONDS = 1800  # a subject with more audio is decoded twice instead of being held in memory
-SILENCE = 0.05  # of the standard deviation of the subject's audio: 26 dB below their level
+SILENCE = 0.05  # of the standard deviation of the subject's or the recording's audio: 26 dB below it
+WINDOWS_AT_ONCE = 8
 
 SHORT, SILENT, REPEATED, UNREADABLE = (
     "shorter than a second",
@@ -37,7 +39,7 @@ SHORT, SILENT, REPEATED, UNREADABLE = (
 
 @dataclass
 class Decoded:
-    """What decoding showed about one recording, and which of its seconds became rows."""
+    """What decoding showed about one recording, and which parts of it became rows."""
 
     samples: int = 0  # its length at 16 kHz
     mean: float = 0.0  # of the samples
@@ -45,10 +47,11 @@ class Decoded:
     digest: str = ""  # of the decoded samples
     problem: str = ""  # why it is refused, unless it is UNREADABLE and such files are skipped
     dropped: str = ""  # why it is left out
-    seconds: list[int] = field(default_factory=list)  # those that became rows
+    seconds: list[int] = field(default_factory=list)  # those in which its rows start
     damaged: float = 0.0  # seconds that could not be decoded
     silence: int = 0  # samples of digital silence, which take no part in the mean and the squares
     spoilt: list[int] = field(default_factory=list)  # seconds that hold too much digital silence
+    quiet: int = 0  # samples in windows that were left out as silent
     marks: Marks = field(default_factory=lambda: np.empty(0, MARK))  # for finding copies
 
     @property
@@ -63,19 +66,19 @@ class Decoded:
 
 @dataclass
 class Extractor:
-    """Decodes one subject's recordings at each call, z-scores them together, and computes their rows."""
+    """Decodes one subject's recordings at each call, and computes their rows."""
 
     inventory: Inventory
     settings: FeatureSettings
+    features: JoinedSets | None  # None if the corpus will be refused, so that only problems are looked for
     pool: Executor  # the threads that decode and compute
     advance: Callable[[float], None]  # moves the progress bar by seconds of audio
-    only_checks: bool  # the corpus will be refused, so only look for further problems
     skips_unreadable: bool
     shortest: int  # samples that a recording needs
     stop: Event = field(default_factory=Event)  # set it to cancel the work
 
     def __call__(self, recordings: Sequence[Recording]) -> tuple[list[Decoded], Samples | None]:
-        """Return a `Decoded` for each of one subject's `recordings`, and their rows unless `only_checks`."""
+        """Return a `Decoded` for each of one subject's `recordings`, and their rows, if any are made."""
         lengths = [length(recording, self.inventory) for recording in recordings]
         hold = sum(lengths) <= HELD_SECONDS
 
@@ -93,40 +96,70 @@ class Extractor:
         distinct: dict[str, int] = {}
         for number, result in enumerate(decoded):
             if result.is_refused(self.skips_unreadable):
-                self.only_checks = True
+                self.features = None
             elif not result.dropped and distinct.setdefault(result.digest, number) != number:
                 result.dropped = REPEATED
-        if self.only_checks:
+        if not (features := self.features):
             return decoded, None
-        mean, deviation = _mean_and_deviation([decoded[number].level for number in distinct.values()])
+        level = _mean_and_deviation([decoded[number].level for number in distinct.values()])
 
-        features = feature_set(self.settings.set)
-
-        def z_scored(number: int) -> Iterator[Samples]:
-            result, seconds = decoded[number], 0
-            for block in self._with_progress(
-                measured[number][1] or self._blocks(recordings[number], Decoded(), [])
-            ):
-                block -= np.float32(mean)  # in place: this is its last use
-                block *= np.float32(1 / deviation)
-                whole = block[: len(block) // RATE * RATE].reshape(-1, RATE)
-                is_kept = whole.std(1) >= SILENCE if self.settings.drop_silence else [True] * len(whole)
-                result.seconds += compress(range(seconds, seconds + len(whole)), is_kept)
-                seconds += len(whole)
-                yield block
-            result.seconds = sorted({*result.seconds} - {*result.spoilt})
+        def blocks(number: int) -> Iterable[Samples]:
+            return measured[number][1] or self._blocks(recordings[number], Decoded(), [])
 
         def describe(batch: list[int]) -> list[Samples]:
-            if len(batch) > 1 and features.rows_of_each:
-                each = features.rows_of_each([block for number in batch for block in z_scored(number)])
-            else:
-                each = [features.rows(z_scored(number)) for number in batch]
-            return [rows[decoded[number].seconds] for number, rows in zip(batch, each, strict=True)]
+            own = [(decoded[number], blocks(number)) for number in batch]
+            if self.settings.rows == "windows":
+                return [self._rows_of_windows(features, own)]
+            each = features.of_seconds([self._z_scored(*pair, *level) for pair in own])
+            return [rows[result.seconds] for (result, _), rows in zip(own, each, strict=True)]
 
         rows = self._in_batches(
             describe, {number: decoded[number].samples / RATE for number in distinct.values()}
         )
         return decoded, np.concatenate([np.empty((0, len(features.names)), np.float32), *rows])
+
+    def _z_scored(
+        self, result: Decoded, blocks: Iterable[Samples], mean: float, deviation: float
+    ) -> Iterator[Samples]:
+        """Bring a recording's `blocks` to the subject's level, and note in `result` the seconds to keep."""
+        seconds = 0
+        for block in self._with_progress(blocks, 1 - self._first_pass):
+            block -= np.float32(mean)  # in place: this is its last use
+            block *= np.float32(1 / deviation)
+            whole = block[: len(block) // RATE * RATE].reshape(-1, RATE)
+            is_kept = whole.std(1) >= SILENCE if self.settings.drop_silence else [True] * len(whole)
+            result.seconds += compress(range(seconds, seconds + len(whole)), is_kept)
+            seconds += len(whole)
+            yield block
+        result.seconds = sorted({*result.seconds} - {*result.spoilt})
+
+    def _rows_of_windows(
+        self, features: JoinedSets, recordings: Iterable[tuple[Decoded, Iterable[Samples]]]
+    ) -> Samples:
+        """Describe each window at its own level, so that no other recording has a say in its row."""
+
+        def clips() -> Iterator[Samples]:
+            for result, blocks in recordings:
+                samples, passing = result.level.samples, self._with_progress(blocks, 1 - self._first_pass)
+                if samples < SHORTEST:
+                    continue
+                floor = SILENCE * math.sqrt(result.squares / samples) * self.settings.drop_silence
+                for second, window in windows(passing, samples, self.settings.drop_digital_silence):
+                    if loudest(window) > floor:
+                        result.seconds.append(second)
+                        yield z_scored(window)
+                    else:
+                        result.quiet += len(window)
+
+        waiting, rows = clips(), [features.of_clips([])]
+        while some := list(islice(waiting, WINDOWS_AT_ONCE)):
+            rows.append(features.of_clips(some))
+        return np.concatenate(rows)
+
+    @property
+    def _first_pass(self) -> float:
+        """The share of the progress bar that measuring the audio gets."""
+        return 1 if not self.features else 0.5 if self.settings.set == "paper" else 0.02
 
     def _in_batches(
         self, work: Callable[[list[int]], list[Result]], seconds: Mapping[int, float]
@@ -160,13 +193,13 @@ class Extractor:
         decoding = waveform.Decoding(recording, rate)
         return waveform.resample(pieces(), rate)
 
-    def _with_progress(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+    def _with_progress(self, blocks: Iterable[Samples], share: float) -> Iterator[Samples]:
         """Pass `blocks` on, advancing the progress bar and stopping if the work is cancelled."""
         for block in blocks:
             if self.stop.is_set():
                 raise CancelledError
             yield block
-            self.advance(len(block) / RATE / (1 if self.only_checks else 2))  # for rows, it passes twice
+            self.advance(share * len(block) / RATE)
 
     def _measure(
         self, recording: Recording, hold: bool, mark: Callable[[Samples, float], None]
@@ -180,7 +213,7 @@ class Extractor:
         levels: list[float] = []
         try:
             with np.errstate(all="ignore"):
-                for block in self._with_progress(self._blocks(recording, result, levels)):
+                for block in self._with_progress(self._blocks(recording, result, levels), self._first_pass):
                     sound, start = block, result.samples // RATE
                     if self.settings.drop_digital_silence and (silent := digital_silence(block)) is not None:
                         sound = block[~silent]
@@ -201,7 +234,8 @@ class Extractor:
         result.silence, result.squares = result.samples - sounding, sounding * deviation**2
         result.digest = digest.hexdigest()
         # Anonymization keys list the constant clips of under a second, so those must stay.
-        is_silent = not deviation or (len(levels) < 2 and result.samples >= RATE)
+        is_judged = result.samples >= RATE or self.settings.rows == "windows"
+        is_silent = not deviation or (len(levels) < 2 and is_judged)
         result.dropped = SHORT if result.samples < self.shortest else SILENT if is_silent else ""
         return result, held
 

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from gbvvc_jax.fields.data import WAV2VEC2, WHISPER
 from gbvvc_jax.fields.rules import POSITIVE, at_least, between, one_of, setting
-
-WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class AnonymizeSettings:
 class AssessSettings:
     """`assess.*`: what is measured of an anonymized corpus."""
 
-    whisper: str = setting("openai/whisper-base", "the transcriber: a folder, or hf:NAME on the hub")
+    whisper: str = setting(WHISPER, "the transcriber: a folder, or hf:NAME on the hub")
     language: str = setting(
         "", "the corpus's language, such as de; empty: Whisper tells it from the clear audio"
     )

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from gbvvc_jax.fields.rules import PATTERN, SEED, a_file_in, between, one_of, setting
+from gbvvc_jax.fields.rules import DEPTHS, PATTERN, SEED, a_file_in, between, one_of, parts, setting, several
+
+WAV2VEC2, WHISPER = "facebook/wav2vec2-base-960h", "openai/whisper-base"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class DataSettings:
     decimal: str = setting("auto", "decimal mark of text tables", one_of("auto", "point", "comma"))
 
 
-_SETS = a_file_in("features.sets")
+_SETS = several(a_file_in("features.sets"))
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,22 @@ class FeatureSettings:
 
     store: str = setting("", "folder of the feature store, to share it among runs; empty: in the workdir")
     set: str = setting("paper", f"what describes the audio: {_SETS.expected}", _SETS)
-    drop_silence: bool = setting(False, "drop silent seconds, by energy")
+    rows: str = setting(
+        "seconds",
+        "a row for each whole second, or for each recording and each window of one that is over 10 s",
+        one_of("seconds", "windows"),
+    )
+    wav2vec2: str = setting(WAV2VEC2, "the model of the set wav2vec2: a folder, or hf:NAME on the hub")
+    wav2vec2_layers: str = setting("6", "comma-separated layers of it whose states are taken", DEPTHS)
+    whisper: str = setting(WHISPER, "the model of the set whisper: a folder, or hf:NAME on the hub")
+    whisper_layers: str = setting("2", "comma-separated layers of it whose states are taken", DEPTHS)
+    drop_silence: bool = setting(False, "drop silent rows, by energy")
     drop_digital_silence: bool = setting(False, "drop constant stretches of half a second or more")
+
+    @property
+    def sets(self) -> list[str]:
+        """The names of the feature sets that are joined."""
+        return parts(self.set)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,19 @@ class TrainSettings:
     restart: bool = setting(False, "each model starts from the first weights, not from the model before it")
     final_on_all: bool = setting(False, "the final model also trains on the validation recordings")
     noise: float = setting(0.0, "deviation of the noise on the detectors' training inputs", at_least(0))
-    balance: str = setting("equal", "how a pass draws from the classes", one_of("equal", "quarter", "none"))
+    components: int = setting(
+        0,
+        "project rows onto this many components, and fit the noise to each fold's size; 0 does neither",
+        between(0, 4096),
+    )
+    balance: str = setting(
+        "equal",
+        "how a pass draws from the classes; subjects is equal, and a class's subjects weigh the same",
+        one_of("equal", "subjects", "quarter", "none"),
+    )
+    skip_unmeasured: bool = setting(
+        False, "train no speaker model and no probe if nobody has a second recording to test them on"
+    )
     standardize: bool = setting(True, "standardize features with each fold's training rows")
     precision: str = setting(
         "highest",

@@ -73,6 +73,20 @@ def optional(rule: Rule) -> Rule:
     return Rule(f"empty, or {rule.expected}", lambda value: not value or rule.holds(value))
 
 
+def several(rule: Rule) -> Rule:
+    """Return a rule that accepts different values, separated by commas, each of which `rule` accepts."""
+
+    def holds(text: str) -> bool:
+        return len({*parts(text)}) == len(parts(text)) and all(map(rule.holds, parts(text)))
+
+    return Rule(f"{rule.expected}, or several of them separated by commas", holds)
+
+
+def parts(text: str) -> list[str]:
+    """Return the comma-separated parts of `text`, without the spaces around them."""
+    return [part.strip() for part in text.split(",")]
+
+
 def numbers(text: str) -> list[float]:
     """Return the comma-separated numbers in `text`, which may be empty."""
     return [float(part) for part in text.split(",")] if text else []
@@ -98,6 +112,7 @@ SHARE = Rule("above 0 and below 1", lambda value: 0 < value < 1)
 FOLD_COUNT = Rule("0, or at least 2", lambda value: value == 0 or value >= 2)
 STEPS = between(1, 10**6)
 WEIGHTS = Rule("two or more different numbers from 0 to 1, such as 0.2,0.5,1", _are_weights)
+DEPTHS = several(Rule("the number of a layer", lambda text: bool(re.fullmatch("0|[1-9][0-9]?", text))))
 SEED = between(0, 2**31 - 1)
 PATTERN = Rule("a regular expression with one group", _has_one_group)
 LAYERS = Rule(

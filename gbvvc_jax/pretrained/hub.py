@@ -9,10 +9,16 @@ from types import ModuleType
 from typing import NamedTuple
 from unittest.mock import patch
 
+import huggingface_hub as hub
+from huggingface_hub import constants
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.fields.anonymization import WAV2VEC2
+from gbvvc_jax.fields.data import WAV2VEC2, WHISPER
+from gbvvc_jax.support.terminal import say
 
 ON_THE_HUB = "hf:"
+_HEADERS = {"user-agent": "gbvvc-jax"}  # in place of one that describes this machine
 MOST_SECONDS = 86_400  # to wait for an answer. A timeout that is set to years overflows in the HTTP client
 # Any other `owner/name` may be a mistyped folder, whose name must stay on this machine.
 _PUBLIC = re.compile(
@@ -46,7 +52,7 @@ PINS = {
             "model.safetensors": "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
         },
     ),
-    "openai/whisper-base": Pin(
+    WHISPER: Pin(
         "e37978b90ca9030d5170a5c07aadb050351a65bb",
         {
             "config.json": "a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1",
@@ -56,6 +62,14 @@ PINS = {
         },
     ),
 }
+
+
+class MissingFileError(InputError):
+    """A model's folder, or its repository on the hub, lacks a file."""
+
+
+class DownloadError(InputError):
+    """The hub cannot be reached, or does not give a model."""
 
 
 def import_optional(module: str) -> ModuleType:
@@ -78,7 +92,7 @@ def model_file(model: str, name: str) -> Path:
     folder = Path(model).expanduser()
     if folder.is_dir():
         if not (folder / name).is_file():
-            raise InputError(f"the model folder {folder} has no {name}")
+            raise MissingFileError(f"the model folder {folder} has no {name}")
         return folder / name
     if not (model.startswith(ON_THE_HUB) or _PUBLIC.fullmatch(model)):
         raise InputError(
@@ -97,24 +111,41 @@ def model_file(model: str, name: str) -> Path:
 
 
 def _download(model: str, name: str, revision: str) -> Path:
-    hub = import_optional("huggingface_hub")
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(model, name, revision=revision), str):
+        cached = hub.try_to_load_from_cache(model, name, revision=revision)
+        if isinstance(cached, str):
             return Path(cached)
+        if cached is not None:
+            raise MissingFileError(f"the model {model} has no {name}")
         # The library has no argument for these. Xet, its transfer program, makes requests of its own.
         with patch.multiple(
-            hub.constants,
+            constants,
             HF_HUB_DISABLE_TELEMETRY=True,
             HF_HUB_DISABLE_XET=True,
-            HF_HUB_ETAG_TIMEOUT=min(hub.constants.HF_HUB_ETAG_TIMEOUT, MOST_SECONDS),
+            HF_HUB_ETAG_TIMEOUT=min(constants.HF_HUB_ETAG_TIMEOUT, MOST_SECONDS),
         ):
-            bare = {"user-agent": "gbvvc-jax"}
-            return Path(hub.hf_hub_download(model, name, revision=revision, token=False, headers=bare))
+            if name.endswith(".safetensors"):
+                _announce(model, name, revision)
+            return Path(hub.hf_hub_download(model, name, revision=revision, token=False, headers=_HEADERS))
+    except MissingFileError:
+        raise
     except Exception as error:  # each HTTP client has errors of its own
-        raise InputError(
+        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            raise MissingFileError(f"the model {model} has no {name}") from error
+        raise DownloadError(
             f"{name} of the model {model} cannot be downloaded ({type(error).__name__}). "
             f"With a connection, run: hf download {model} {name} --revision {revision}"
         ) from error
+
+
+def _announce(model: str, name: str, revision: str) -> None:
+    """Say what is about to be downloaded. The library then draws the progress bar."""
+    url, timeout = hub.hf_hub_url(model, name, revision=revision), constants.HF_HUB_ETAG_TIMEOUT
+    size = hub.get_hf_file_metadata(url, token=False, timeout=timeout, headers=_HEADERS).size
+    say(
+        f"Downloading the model {model}{f' ({size / 1e6:,.0f} MB)' if size else ''} from the Hugging Face "
+        f"hub to {constants.HF_HUB_CACHE}. This happens once, and none of your data is sent."
+    )
 
 
 @cache

@@ -1,44 +1,13 @@
-"""Pretrained transformers: their weights, and the layers that they share."""
+"""The layers that pretrained transformers share."""
 
-import json
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from gbvvc_jax.errors import InputError
-from gbvvc_jax.pretrained.hub import import_optional, model_file
-
 Weights = dict[str, Any]  # nested by the parts of their dotted names
-HEAD = 64  # width of an attention head, in every size of wav2vec2 and Whisper
-
-
-def read_json(model: str, name: str) -> dict[str, Any]:
-    """Read the JSON file `name` of a `model`, which is a folder or a name on the hub."""
-    path = model_file(model, name)
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-
-
-def read_weights(model: str) -> Weights:
-    """Read a `model`'s weights, with matrices as [inputs, outputs] and kernels as [taps, inputs, outputs]."""
-    safetensors, path = import_optional("safetensors"), model_file(model, "model.safetensors")
-    tree: Weights = {}
-    try:
-        with safetensors.safe_open(path, "np") as file:
-            for name in file.keys():  # noqa: SIM118
-                *parents, leaf = name.split(".")
-                node = tree
-                for parent in parents:
-                    node = node.setdefault(parent, {})
-                node[leaf] = jax.device_put(np.ascontiguousarray(file.get_tensor(name).T, np.float32))
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-    return tree
+HEAD = 64  # width of an attention head in every size of Whisper, and in most of wav2vec2
 
 
 def layers(weights: Weights) -> list[Weights]:
@@ -79,18 +48,18 @@ def convolve(kernel: Array, x: Array, stride: int = 1) -> Array:
     return stacked @ kernel.reshape(-1, kernel.shape[2])
 
 
-def heads(weights: Weights, x: Array) -> Array:
-    """Project `x` [time, width] with `weights`, and split it into attention heads [heads, time, HEAD]."""
-    return dense(weights, x).reshape(len(x), -1, HEAD).swapaxes(0, 1)
+def heads(weights: Weights, x: Array, head: int = HEAD) -> Array:
+    """Project `x` [time, width] with `weights`, and split it into attention heads [heads, time, `head`]."""
+    return dense(weights, x).reshape(len(x), -1, head).swapaxes(0, 1)
 
 
 def attend(queries: Array, keys: Array, values: Array, visible: Array | None = None) -> Array:
     """Compute scaled dot-product attention, and join the heads.
 
     Args:
-        queries: [heads, time, HEAD].
-        keys: [heads, positions, HEAD].
-        values: [heads, positions, HEAD].
+        queries: [heads, time, head].
+        keys: [heads, positions, head].
+        values: [heads, positions, head].
         visible: If given, only this many positions count, from the first on.
 
     Returns:
@@ -99,7 +68,7 @@ def attend(queries: Array, keys: Array, values: Array, visible: Array | None = N
 
     def head(parts: tuple[Array, Array, Array]) -> Array:
         query, key, value = parts
-        scores = query * HEAD**-0.5 @ key.T
+        scores = query * query.shape[1] ** -0.5 @ key.T
         if visible is not None:
             scores = jnp.where(jnp.arange(len(key))[None] < visible, scores, -1e30)
         shares = jnp.exp(scores - scores.max(1, keepdims=True))
@@ -111,7 +80,7 @@ def attend(queries: Array, keys: Array, values: Array, visible: Array | None = N
     return mixed.swapaxes(0, 1).reshape(queries.shape[1], -1)
 
 
-def self_attention(weights: Weights, x: Array, visible: Array | None = None) -> Array:
+def self_attention(weights: Weights, x: Array, visible: Array | None = None, head: int = HEAD) -> Array:
     """Apply the attention layer `weights` to `x` [time, width], attending to the first `visible` frames."""
-    queries, keys, values = (heads(weights[f"{part}_proj"], x) for part in "qkv")
+    queries, keys, values = (heads(weights[f"{part}_proj"], x, head) for part in "qkv")
     return dense(weights["out_proj"], attend(queries, keys, values, visible))

@@ -8,23 +8,11 @@ import numpy as np
 from jax import Array
 from scipy import special
 
-from gbvvc_jax.audio.spectra import mel_power
 from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.pretrained.layers import (
-    HEAD,
-    Weights,
-    attend,
-    convolve,
-    dense,
-    gelu,
-    heads,
-    layers,
-    norm,
-    read_json,
-    read_weights,
-    self_attention,
-)
+from gbvvc_jax.pretrained.layers import HEAD, Weights, attend, dense, heads, layers, norm
+from gbvvc_jax.pretrained.weights import read_json, read_weights
+from gbvvc_jax.pretrained.whisper_encoder import embedded, encoder_layer, feed_forward, log_mel
 
 WINDOW = 30 * RATE
 BATCH = 8  # clips decoded together, since a step's time goes into reading the weights
@@ -97,29 +85,14 @@ class Whisper:
 
     def _encode(self, clip: Samples) -> list[tuple[Array, Array]]:
         """Encode a clip into the keys and values that each layer of the decoder attends to."""
-        power = mel_power(np.pad(clip, (0, WINDOW - len(clip))), self._encoder["conv1"]["weight"].shape[1])
-        bands = np.log10(np.maximum(power[:-1], 1e-10))
-        x = _embedded(self._encoder, (np.maximum(bands, bands.max() - 8) + 4) / 4)
+        bands = log_mel(self._encoder, np.pad(clip, (0, WINDOW - len(clip))))
+        x = _embedded(self._encoder, bands, len(bands))
         for layer in layers(self._encoder["layers"]):
             x = _encoder_layer(layer, x)
         return _cross_attention_inputs(self._encoder["layer_norm"], self._decoder["layers"], x)
 
 
-@jax.jit
-def _embedded(encoder: Weights, x: Array) -> Array:
-    for stride in (1, 2):
-        layer = encoder[f"conv{stride}"]
-        x = gelu(convolve(layer["weight"], jnp.pad(x, ((1, 1), (0, 0))), stride) + layer["bias"][None])
-    return x + encoder["embed_positions"]["weight"].T
-
-
-def _feed(layer: Weights, x: Array) -> Array:
-    return x + dense(layer["fc2"], gelu(dense(layer["fc1"], norm(layer["final_layer_norm"], x))))
-
-
-@jax.jit
-def _encoder_layer(layer: Weights, x: Array) -> Array:
-    return _feed(layer, x + self_attention(layer["self_attn"], norm(layer["self_attn_layer_norm"], x)))
+_embedded, _encoder_layer = jax.jit(embedded), jax.jit(encoder_layer)
 
 
 @jax.jit
@@ -144,5 +117,5 @@ def _step(decoder: Weights, encoded: list, past: list, tokens: Array, at: Array)
         x += dense(own["out_proj"], mixed[:, 0])
         query = heads(across["q_proj"], norm(layer["encoder_attn_layer_norm"], x))
         mixed = jnp.concatenate([attend(query[:, n, None], *clip[depth]) for n, clip in enumerate(encoded)])
-        x = _feed(layer, x + dense(across["out_proj"], mixed))
+        x = feed_forward(layer, x + dense(across["out_proj"], mixed))
     return norm(decoder["layer_norm"], x) @ vocabulary, present

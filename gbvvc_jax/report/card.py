@@ -5,6 +5,7 @@ import textwrap
 from gbvvc_jax import __version__
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.report.names import named
+from gbvvc_jax.report.settings import WITHHELD, is_a_path
 from gbvvc_jax.report.summary import summary
 from gbvvc_jax.storage.results import RunResults
 
@@ -38,7 +39,8 @@ Research on groups of consenting subjects. Never use it to screen, diagnose or d
 
 def model_card(model: Model, results: RunResults) -> str:
     """Return the card of a run's final `model` as Markdown."""
-    source = f"audio, as {dict(model.feature_settings)}" if model.feature_settings else "a table"
+    made_with = {name: WITHHELD if is_a_path(x) else x for name, x in (model.feature_settings or {}).items()}
+    source = f"audio, as {made_with}" if made_with else "a table"
     facts = [
         f"Classes: {', '.join(model.classes)}",
         f"Positive class: {model.positive}",

@@ -8,6 +8,7 @@ from gbvvc_jax.fields.settings import DEFAULTS
 
 WITHHELD = "(withheld)"
 _PRIVATE_FIELDS = re.compile(r"data\.(path|root|subjects|subject_pattern|.*sheet)|features\.store")
+_ON_THE_HUB = re.compile(r"(hf:[\w.-]+/|openai/whisper-|facebook/wav2vec2-)[\w.-]+")
 _NOT_OF_THE_RUN = ("runtime.", "report.", "data.severity", "audit.", "anonymize.", "assess.")
 
 
@@ -18,10 +19,13 @@ def shown_settings(config: Mapping[str, Any], public: bool) -> dict[str, str]:
         config: The values that a run saved.
         public: Whether to withhold those that could name a person or a file.
     """
+    values = {name: x for name, x in {**DEFAULTS, **config}.items() if not name.startswith(_NOT_OF_THE_RUN)}
+    return {
+        name: WITHHELD if public and x and (_PRIVATE_FIELDS.fullmatch(name) or is_a_path(x)) else str(x)
+        for name, x in values.items()
+    }
 
-    def shown(name: str, value: Any) -> str:
-        private = value and (_PRIVATE_FIELDS.fullmatch(name) or re.search(r"[/\\]", str(value)))
-        return WITHHELD if public and private else str(value)
 
-    values = {**DEFAULTS, **config}
-    return {name: shown(name, x) for name, x in values.items() if not name.startswith(_NOT_OF_THE_RUN)}
+def is_a_path(value: Any) -> bool:
+    """Tell whether a setting's `value` may be a path, and is not the name of a public model."""
+    return bool(re.search(r"[/\\]", str(value))) and not _ON_THE_HUB.fullmatch(str(value))

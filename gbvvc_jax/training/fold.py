@@ -29,7 +29,7 @@ Carry = tuple[State, dict[str, Array]]  # a run's state, and its training curves
 class Data(NamedTuple):
     """The one copy of the corpus that all runs address by row number."""
 
-    features: Any  # [rows, features]
+    features: Any  # [rows, features], or None if each run has its own projection of them
     subject: Any  # int [rows]
 
 
@@ -237,6 +237,8 @@ def _take(table: Array, rows: Array) -> Array:
 
 
 def _inputs(data: Data, run: Run, rows: Array) -> Array:
+    if run.projection:
+        return _take(run.projected, rows)
     return standardized(_take(data.features, rows), run.fill, run.mean, run.scale)
 
 

@@ -134,7 +134,8 @@ class Learner(NamedTuple):
         """Learn from one batch. Return the networks that `kind` trains, and the batch's losses."""
         inputs, slots = batch.inputs, jnp.arange(kind.batch)
         if kind.head == "condition" and self.recipe.train.noise:
-            inputs += self.recipe.train.noise * draws.normal(run.seed, batch.step, slots, inputs.shape[1])
+            deviation = run.projection.noise if run.projection else self.recipe.train.noise
+            inputs += deviation * draws.normal(run.seed, batch.step, slots, inputs.shape[1])
 
         def objective(params: dict[str, Any]) -> tuple[Array, tuple[Losses, dict[str, Variables]]]:
             statistics, penalties = {}, []
@@ -146,7 +147,9 @@ class Learner(NamedTuple):
                 return output
 
             def loss(head: Head, x: Array) -> Array:
-                return self.task(head).loss(run, through(head, x), batch.subjects).mean()
+                losses = self.task(head).loss(run, through(head, x), batch.subjects)
+                # A probe is scored by rows, so weights would only weaken it.
+                return losses.mean() if head == "probe" else _weighted_mean(run, losses, batch.subjects)
 
             embedding = inputs
             if kind.encoder_learns:
@@ -175,4 +178,8 @@ class Learner(NamedTuple):
         outputs = apply_frozen(
             self.stack("speaker"), head.variables, reverse_gradient(embedding, 1 - run.weight)
         )
-        return self.nuisance.adversary_loss(run, outputs, subjects).mean()
+        return _weighted_mean(run, self.nuisance.adversary_loss(run, outputs, subjects), subjects)
+
+
+def _weighted_mean(run: Run, losses: Array, subjects: Array) -> Array:
+    return (losses if run.row_weight is None else losses * run.row_weight[subjects]).mean()

@@ -10,6 +10,8 @@ from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.sessions import row_sessions
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.fields.recipe import Recipe
+from gbvvc_jax.support.threads import one_blas_thread
+from gbvvc_jax.training.projection import Projection, fit_projection
 from gbvvc_jax.training.split import make_folds
 
 
@@ -39,6 +41,9 @@ class Run(NamedTuple):
     held_out: Rows
     set_aside: Rows  # of subjects who are kept out of training, to choose lambda or an epoch on
     row_share: Any  # [subjects], the weight of one of a set-aside subject's rows
+    row_weight: Any = None  # [subjects], that of a training subject's row in the loss, if they differ
+    projection: Projection | None = None  # with `train.components`
+    projected: Any = None  # [rows, components]: the corpus, as the networks then take it
 
 
 class Capacities(NamedTuple):
@@ -137,8 +142,8 @@ class Partition:
         validation = self.validation & (not on_all)
         training = np.flatnonzero(known_rows & (self._balanced(~validation) if on_all else self.training))
         mean, scale, fill = _scaler(corpus.features[training], recipe.train.standardize)
-        group = label[corpus.subject[training]] * (recipe.train.balance == "equal")
-        return Run(
+        group = label[corpus.subject[training]] * (recipe.train.balance in ("equal", "subjects"))
+        run = Run(
             seed=np.array([self.seed, fold], np.uint32),
             weight=np.float32(weight),
             label=label,
@@ -153,6 +158,23 @@ class Partition:
             set_aside=_padded(np.flatnonzero(row_share[corpus.subject]), capacities.set_aside),
             row_share=row_share,
         )
+        if recipe.train.balance == "subjects":
+            run = run._replace(row_weight=_row_weights(corpus.subject[training], label))
+        return self._with_projection(run, training) if recipe.train.components else run
+
+    def _with_projection(self, run: Run, training: NDArray[np.intp]) -> Run:
+        """Fit the projection to the `training` rows alone, and apply it to all."""
+        features, subject = self.corpus.features, self.corpus.subject[training]
+        rows = (np.where(np.isnan(features), run.fill, features) - run.mean) / run.scale
+        weight = 1 / np.bincount(subject)[subject]
+        weight /= np.bincount(run.label[subject], weight)[run.label[subject]]
+        # Fewer subjects, and more features, leave more to chance.
+        noise = self.recipe.train.noise * np.sqrt(rows.shape[1] / run.known.sum())
+        projection = fit_projection(
+            rows[training], run.label[subject], weight / weight.sum(), self.recipe.train.components, noise
+        )
+        with one_blas_thread():
+            return run._replace(projection=projection, projected=rows @ projection.matrix)
 
     def _set_aside(self, fold: int, present: NDArray[np.bool_]) -> NDArray[np.float32]:
         """Set aside a share of each class's training subjects, and return the weight of a row, [subjects].
@@ -166,6 +188,16 @@ class Partition:
             chosen = members[: _share_of(self.recipe.split.set_aside, len(members))]
             weights[chosen] = 1 / (classes * len(chosen) * rows[chosen])
         return weights
+
+
+def _row_weights(subject: NDArray[np.integer], label: NDArray[np.integer]) -> NDArray[np.float32]:
+    """Return the weight of each subject's rows, [subjects], given the `subject` of each training row.
+
+    A class's subjects then weigh the same, and its rows have a mean weight of 1.
+    """
+    rows = np.bincount(subject, minlength=len(label))
+    usual = np.bincount(label, rows) / np.bincount(label, rows > 0)
+    return (usual[label] / np.maximum(rows, 1) * (rows > 0)).astype(np.float32)
 
 
 def _share_of(share: float, count: int) -> int:

@@ -122,6 +122,11 @@ class Protocol:
         by_key = {role.key: role for role in (*self.detectors, *heads)}
         return [by_key[name] for name in self.phases if name in by_key]
 
+    def detectors_only(self) -> "Protocol":
+        """Return this protocol less the phases that only measure the speaker. Their figures are missing."""
+        needed = {*self.headline_needs, *(role.key for role in self.detectors)}
+        return replace(self, phases={name: own for name, own in self.phases.items() if name in needed})
+
     def headline_only(self) -> "Protocol":
         """Return the cheapest protocol that gives the same headline detector."""
         phases = {name: self.phases[name] for name in self.headline_needs}

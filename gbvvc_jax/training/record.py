@@ -15,6 +15,7 @@ from gbvvc_jax.training.protocol import DETECTOR_BLOCKS, Protocol
 from gbvvc_jax.training.runs import RunTable
 from gbvvc_jax.training.trainer import Progress
 
+FIRST_KERNEL = "encoder.params.Dense_0.kernel"
 DIVERGED_LOSS = 1e4  # nats; guessing costs under 10
 
 
@@ -91,6 +92,9 @@ def _diverged(record: FoldRecord, state: Arrays) -> bool:
 
 def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
     corpus, layers = table.corpus, table.recipe.model
+    if run.projection:  # it becomes part of the first layer, so the training rows' components are not saved
+        first = run.projection.matrix.astype(np.float64) @ weights[FIRST_KERNEL]
+        weights = {**weights, FIRST_KERNEL: first.astype(np.float32)}
     return Model(
         classes=corpus.subjects.classes,
         positive=corpus.subjects.classes[table.positive],

@@ -57,6 +57,8 @@ class RunTable:
             validation_rows(corpus, recipe.split.validation, recipe.seed + repeat)
             for repeat, _ in self.repeats
         ]
+        if recipe.train.skip_unmeasured and not self._validation[0].any():
+            self.protocol = self.protocol.detectors_only()
         self.partition = lru_cache(4)(self._partition)
         held_out = make_folds(subjects, recipe.split, recipe.seed)
         self.final = len(held_out)  # the final model is one more fold

@@ -60,14 +60,15 @@ class Trainer:
         corpus = table.corpus
         self.table, self.phases = table, phases
         learner = learner or Learner.of(table.recipe, corpus.subjects)
-        self.initial_state = partial(learner.initial_state, features=len(corpus.feature_names))
         run = table[0]
+        inputs = run.projected if run.projection else corpus.features
+        self.initial_state = partial(learner.initial_state, features=inputs.shape[1])
         self.template = self.initial_state(run.seed)
         # Embeddings and their temporaries, and the state before, within and after a step.
         embedding_bytes = 4 * table.capacities.training * learner.stack("encoder").width
         bytes_per_run = 4 * (embedding_bytes + sum(x.nbytes for x in jax.tree.leaves((self.template, run))))
         self.placement = Placement.choose(runs, bytes_per_run, width, devices)
-        self.data = self.placement.share(fold.Data(corpus.features, corpus.subject))
+        self.data = self.placement.share(fold.Data(None if run.projection else inputs, corpus.subject))
         self.epoch_seconds: dict[Phase, float] = {}
         self._compile(learner._replace(lockstep=self.placement.width > 1), run)
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError, NoClassesError
-from gbvvc_jax.features.recorded import feature_settings
+from gbvvc_jax.features.recorded import MODELS, check_same_features, feature_settings, settings_to_repeat
 from gbvvc_jax.features.store import is_store, read_store, why_not_to_overwrite
 from gbvvc_jax.fields.data import DataSettings, FeatureSettings
 from gbvvc_jax.fields.settings import Settings
@@ -64,7 +65,10 @@ def open_source(
         source = replace(source, read_with=asked)
     if isinstance(source, Corpus):
         _check_applied("data", asked, source.read_with)
-        asked = _changed(settings.features, but=("store", "drop_digital_silence"))
+        asked = _changed(settings.features, but=("store", "drop_digital_silence", *MODELS))
+        if settings.features.rows == (usual := load_settings().features).rows:
+            # What the recommended config sets is no request: it takes any table, and any store.
+            asked = {name: value for name, value in asked.items() if value != vars(usual)[name]}
         _check_applied("features", asked, source.feature_settings or {})
     return source
 
@@ -107,12 +111,24 @@ def to_corpus(
     """
     if isinstance(source, Corpus):
         return source
-    from gbvvc_jax.features.extract import extract
+    from gbvvc_jax.features.extract import JoinedSets, extract
 
-    if shared and (why := why_not_to_overwrite(shared, feature_settings(features), source, is_asked=False)):
+    if not shared:
+        return extract(source, features, store, for_training=for_training)
+    sets = JoinedSets(features)
+    if why := why_not_to_overwrite(shared, feature_settings(features, sets.recorded), source, is_asked=False):
         say(f"The store {shared} {why}, so it is left as it is.")
-        return extract(source, features, store, borrowed=shared)
-    return extract(source, features, shared or store, for_training=for_training)
+        return extract(source, features, store, sets=sets, borrowed=shared)
+    return extract(source, features, shared, sets=sets, for_training=for_training)
+
+
+def rows_as_recorded(source: Manifest, recorded: Mapping[str, Any], asked: FeatureSettings) -> Corpus:
+    """Extract the features that a model has `recorded`. `asked` may say where a pretrained model now lies."""
+    from gbvvc_jax.features.extract import JoinedSets, extract
+
+    sets = JoinedSets(features := settings_to_repeat(recorded, asked))
+    check_same_features(recorded, feature_settings(features, sets.recorded))
+    return extract(source, features, None, sets=sets, for_training=False)
 
 
 def shared_store(features: FeatureSettings, workdir: Workdir | None = None) -> Path | None:

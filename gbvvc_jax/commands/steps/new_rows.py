@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.commands.request import Request
-from gbvvc_jax.commands.steps.load import Given, open_source, to_corpus
+from gbvvc_jax.commands.steps.load import Given, open_source, rows_as_recorded
 from gbvvc_jax.corpus.missing import check_codes_against_training
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.recorded import settings_to_repeat
+from gbvvc_jax.features.recorded import check_same_features
 from gbvvc_jax.features.store import is_store
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.model.trained import Model
@@ -49,14 +49,10 @@ def rows_for(model: Model, settings: Settings, given: Given = None) -> Corpus:
     if isinstance(source, Manifest):
         if model.feature_settings is None:
             raise InputError("this model was trained on a feature table: give it such a table, not audio")
-        corpus = to_corpus(source, settings_to_repeat(model.feature_settings), for_training=False)
+        corpus = rows_as_recorded(source, model.feature_settings, settings.features)
     assert isinstance(corpus, Corpus)
-    # Rows that exist already keep their digital silence, or stay without it.
-    ours, theirs = (dict(each.feature_settings or {}, drop_digital_silence=None) for each in (model, corpus))
-    if model.feature_settings and corpus.feature_settings and ours != theirs:
-        raise InputError(
-            f"the model needs features made with {model.feature_settings}, not {corpus.feature_settings}"
-        )
+    if model.feature_settings and corpus.feature_settings:
+        check_same_features(model.feature_settings, corpus.feature_settings)
     if missing := [name for name in model.feature_names if name not in corpus.feature_names]:
         raise InputError(f"the model needs features that are missing: {listed(missing)}")
     columns = [corpus.feature_names.index(name) for name in model.feature_names]

@@ -1,4 +1,4 @@
-"""The 88 functionals of eGeMAPS v02 for each second, through the optional openSMILE."""
+"""The 88 functionals of eGeMAPS v02, through the optional openSMILE."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -28,15 +28,17 @@ def _extractor() -> Any:
 NAMES = tuple(_extractor().feature_names)
 
 
+def describe(clips: Iterable[Samples]) -> Samples:
+    """Return the functionals [clips, 88] of z-scored `clips`."""
+    smile = _extractor()
+    return np.array(
+        [smile(np.clip(LEVEL * clip, -1, 1 - 2**-15), RATE).ravel() for clip in clips], np.float32
+    )
+
+
 def rows(blocks: Iterable[Samples]) -> Samples:
     """Return the functionals [whole seconds, 88] of one recording's `blocks`, as `FeatureSet` describes."""
-    smile = _extractor()
-    found = [
-        smile(np.clip(LEVEL * block[start : start + RATE], -1, 1 - 2**-15), RATE).ravel()
-        for block in blocks
-        for start in range(0, len(block) - RATE + 1, RATE)
-    ]
-    return np.array(found, np.float32)
+    return describe(block[at : at + RATE] for block in blocks for at in range(0, len(block) - RATE + 1, RATE))
 
 
-FEATURE_SET = FeatureSet(NAMES, rows)
+FEATURE_SET = FeatureSet(NAMES, rows, describe=describe)

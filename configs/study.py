@@ -1,0 +1,26 @@
+"""The recommended recipe, and the default.
+
+    gbvvc manifest.csv
+
+It describes audio by early layers of two pretrained encoders, which it downloads once, and takes a table as
+it is. docs/method.md explains it, and docs/results.md has its figures and times.
+"""
+
+from ml_collections import ConfigDict
+
+from gbvvc_jax.config import load_config
+
+
+def get_config() -> ConfigDict:
+    """Return the recommended settings."""
+    config = load_config("fast")
+    config.features.set = "wav2vec2,whisper"
+    config.features.wav2vec2_layers = "2"
+    config.features.rows = "windows"
+    config.features.drop_silence = True
+    config.split.folds = 10
+    config.train.components = 64
+    config.train.noise = 1.0
+    config.train.balance = "subjects"
+    config.train.skip_unmeasured = True
+    return config
