@@ -19,8 +19,13 @@ def get_config() -> ConfigDict:
     config.features.rows = "windows"
     config.features.drop_silence = True
     config.split.folds = 10
-    config.train.components = 64
+    # The networks start from ridge regression's score, so they can be small.
+    config.train.components = 16
     config.train.noise = 1.0
+    config.model.encoder = "64,16"
+    config.model.speaker = "32"
+    config.optimizer.rate = 0.012
+    config.dam.weight = 0.7
     config.train.balance = "subjects"
     config.train.skip_unmeasured = True
     return config

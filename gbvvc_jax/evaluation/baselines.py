@@ -26,6 +26,7 @@ from gbvvc_jax.training.reference import reference_rows
 MOST_FOLDS = 200
 MOST_VALUES = 120_000_000  # that logistic regression is fitted to, over all folds
 MOST_NEWTON_FEATURES = 150
+MOST_LIGHTLY_SHRUNK = 100  # features, up to which scikit-learn's default penalty stands
 MOST_THREADS = 4  # each holds a copy of the rows
 MOST_CATEGORIES = 100
 
@@ -188,7 +189,9 @@ class _Linear:
         values, self.mean = fill_missing(values)
         spread = values.std(0, keepdims=True)
         self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, 1)
-        self.model = LogisticRegression(class_weight="balanced", solver=solver, max_iter=300)
+        # Without more shrinkage, thousands of features would make the baseline too easy to beat.
+        strength = min(MOST_LIGHTLY_SHRUNK / values.shape[1], 1) ** 2
+        self.model = LogisticRegression(C=strength, class_weight="balanced", solver=solver, max_iter=300)
         self.model.fit((values - self.mean) / self.scale, truth)
 
     def __call__(self, values: NDArray) -> Floats:

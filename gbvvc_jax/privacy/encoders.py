@@ -44,7 +44,8 @@ def audit_encoders(
     shared, group = speaker_groups(corpus.subjects, within)
     rows = Embeddings(corpus.features, corpus.subject, trial_sessions(corpus), group[corpus.subject])
     held_out = {fold: predictions.held_out(fold) for fold in predictions.scored_folds}
-    usable = {fold: own for fold, own in held_out.items() if np.bincount(group[own]).max() > 1}
+    has_two = np.bincount(rows.speaker[np.unique(rows.recording, return_index=True)[1]]) > 1
+    usable = {fold: own for fold, own in held_out.items() if np.bincount(group[own], has_two[own]).max() > 1}
 
     def folds(key: str) -> Iterator[Fold]:
         for fold, speakers in usable.items():

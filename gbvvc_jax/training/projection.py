@@ -1,56 +1,74 @@
-"""Reducing thousands of features to the components that a shrunk linear model would use.
+"""A fold's input to its networks: the scores of a shrunk linear model, and then principal components.
 
-Training on noisy rows is ridge regression in expectation (Bishop, 1995). The noise therefore sets the
-shrinkage, and components far below it can be dropped, but for the direction in which the classes differ.
+With thousands of features, a network learns its training subjects by heart. Here it starts from what ridge
+regression finds. It gets the components too, under so much noise that it uses them only where they tell
+much more.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.linalg import LinearOperator, lsqr
 
 from gbvvc_jax.support.threads import one_blas_thread
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 
+FURTHER_NOISE = 5  # on the components, as a multiple of that on the linear scores
 POWER_ITERATIONS = 2
+LEAST_VARIANCE = 1e-3  # so that a direction in which the training rows do not vary is not blown up
 
 
 class Projection(NamedTuple):
-    """A fold's input to its networks. With the noise, each component has a variance of 1."""
+    """A linear map of standardized rows. With its noise, each output has a variance of 1 in training."""
 
-    matrix: Floats  # [features, components], for standardized rows
-    noise: Floats  # [1, components], the deviation of what is added to them in training
+    matrix: Floats  # [features, outputs]
+    noise: Floats  # [1, outputs], the deviation of what is added to them in training
 
 
 def fit_projection(
-    rows: Floats, label: NDArray[np.integer], weight: NDArray[np.floating], components: int, noise: float
+    rows: Floats, label: NDArray[np.integer], weight: Floats, components: int, noise: float
 ) -> Projection:
-    """Find the principal components of a fold's training rows, and whiten them together with the noise.
+    """Fit the projection to a fold's training rows.
 
     Args:
         rows: Standardized training rows, [rows, features].
         label: Their class numbers, [rows].
         weight: Their weights in training, [rows], which sum to 1.
-        components: How many to keep, if there are more features than that.
-        noise: The deviation of the noise on each standardized feature.
+        components: How many principal components follow the linear scores, if there are as many features.
+        noise: The deviation of the noise on each standardized feature. Its square is the ridge penalty,
+            since that is what training on noisy rows amounts to (Bishop, 1995).
 
     Returns:
-        The projection, with `min(components, features)` components.
+        The projection. It has a score for each class but the first, and then the components.
     """
-    weighted = rows * np.sqrt(weight, dtype=np.float32)[:, None]
+    root, classes = np.sqrt(weight).astype(np.float32), np.unique(label)
     with one_blas_thread():
-        basis = np.eye(rows.shape[1], dtype=np.float32)
-        if rows.shape[1] > components:
-            basis = np.random.default_rng(0).standard_normal((rows.shape[1], components), np.float32)
-            for _ in range(POWER_ITERATIONS):
-                basis = np.linalg.qr(weighted.T @ (weighted @ basis))[0]
-            class_means = ((label[None] == np.unique(label)[:, None]) * weight[None]).astype(
-                np.float32
-            ) @ rows
-            basis = np.linalg.qr(np.hstack([class_means.T, basis])[:, :components])[0]
-        within = (weighted @ basis).astype(np.float64)
-        variances, directions = np.linalg.eigh(within.T @ within)
-        # The floor keeps components that the training rows lack from being blown up.
-        scale = 1 / np.sqrt(np.maximum(variances + noise**2, 1e-3))[None]
-        return Projection((basis @ directions * scale).astype(np.float32), (noise * scale).astype(np.float32))
+        weighted = (rows - (weight.astype(np.float32) @ rows)[None]) * root[:, None]
+        linear = np.column_stack([_ridge(weighted, root * (label == each), noise) for each in classes[1:]])
+        linear /= np.maximum(np.linalg.norm(linear, axis=0, keepdims=True), 1e-30)
+        further = _principal_axes(weighted, components)
+        # Less what the scores foretell of them, the components hold nothing that a linear model could add.
+        further -= linear @ np.linalg.lstsq(weighted @ linear, weighted @ further)[0]
+        matrix = np.hstack([linear, further])
+        deviation = noise * np.repeat([1, FURTHER_NOISE], [linear.shape[1], further.shape[1]])
+        variance = np.square(weighted @ matrix).sum(0, np.float64) + deviation**2
+    scale = 1 / np.sqrt(np.maximum(variance, LEAST_VARIANCE))[None]
+    return Projection((matrix * scale).astype(np.float32), (deviation[None] * scale).astype(np.float32))
+
+
+def _ridge(rows: Floats, target: Floats, noise: float) -> Floats:  # [features]
+    """Solve by iteration, whose time grows only in proportion to the rows and to the features."""
+    products = LinearOperator(
+        rows.shape, lambda x: rows @ x.astype(np.float32), lambda y: y.astype(np.float32) @ rows, dtype=float
+    )
+    return lsqr(products, target.astype(float), noise, 1e-5, 1e-5, iter_lim=300)[0].astype(np.float32)
+
+
+def _principal_axes(rows: Floats, count: int) -> Floats:  # [features, at most count]
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], min(count, rows.shape[1])), np.float32)
+    for _ in range(POWER_ITERATIONS):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    within = rows @ basis
+    return basis @ np.linalg.eigh(within.T @ within)[1]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gbvvc_jax.report.blocks import Section, Table
+from gbvvc_jax.report.corpus import feature_groups
 from gbvvc_jax.report.study import Study
 
 
@@ -12,8 +13,8 @@ def section(study: Study) -> Section:
     notes = Table(
         "excluded", caption, ("Note",), [[line] for line in study.notes or ["Nothing was excluded."]]
     )
-    names, missing = study.corpus.feature_names, np.isnan(study.corpus.features).sum(0).tolist()
-    rows = list(zip(names, missing, strict=True))
+    names, missing = study.corpus.feature_names, np.isnan(study.corpus.features).sum(0)
+    rows = [(name, int(missing[columns].sum())) for name, columns in feature_groups(study.corpus).items()]
     caption = f"The {len(names):,} features. The detectors get nothing else."
     features = Table("features", caption, ("Feature", "Missing cells"), rows, folded=len(rows) > 20)
     return Section("Data", [notes, features])

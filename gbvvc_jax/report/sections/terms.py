@@ -4,8 +4,12 @@ from gbvvc_jax.report.blocks import Section, Terms
 from gbvvc_jax.report.names import model_meanings
 from gbvvc_jax.report.study import Study
 
+ROWS = {
+    "table": "one line of the feature table",
+    "seconds": "the features of one second of audio",
+    "windows": "the features of a recording, or of one part of a recording that is longer than 10 s",
+}
 TERMS = [
-    ("Row, or frame", "the features of one second of audio, or one line of a feature table"),
     ("Fold", "one training, without some subjects. Those are held out, and only that fold scores them"),
     ("Score", "a subject's mean probability of the positive class. Their vote is the class of most rows"),
     ("AUC", "the chance that a subject with the condition scores higher than one without"),
@@ -20,4 +24,6 @@ TERMS = [
 
 def section(study: Study) -> Section:
     """Explain the models and the units."""
-    return Section("Terms", [Terms([*model_meanings(study.evaluation.protocol), *TERMS])])
+    made_with = study.corpus.feature_settings
+    row = ("Row, or frame", ROWS[made_with.get("rows", "seconds") if made_with else "table"])
+    return Section("Terms", [Terms([*model_meanings(study.evaluation.protocol), row, *TERMS])])
