@@ -19,13 +19,15 @@ def get_config() -> ConfigDict:
     config.features.rows = "windows"
     config.features.drop_silence = True
     config.split.folds = 10
-    # The networks start from ridge regression's score, so they can be small.
-    config.train.components = 16
-    config.train.noise = 1.0
-    config.model.encoder = "64,16"
-    config.model.speaker = "32"
-    config.optimizer.rate = 0.012
-    config.dam.weight = 0.7
     config.train.balance = "subjects"
     config.train.skip_unmeasured = True
+    # Ridge regression's score goes straight into the embedding, so the networks can be small and brief.
+    config.train.components = 16
+    config.train.noise = 1.0
+    config.model.encoder = "64,8"
+    config.model.speaker = "32"
+    config.train.epochs = 15
+    config.optimizer.rate = 0.02
+    # A stronger adversary learns to fool its own speaker head, and a fresh probe then finds more.
+    config.dam.weight = 0.8
     return config

@@ -25,6 +25,7 @@ class Stack(nn.Module):
     layers: str  # widths, and N for a normalization, as in "128,N,64"
     logits: int = 0  # the width of a last, linear layer, or 0 for none
     bottleneck: Bottleneck = Bottleneck()  # follows that layer
+    passed: int = 0  # this many leading inputs go around `layers`, and join their output unchanged
 
     @nn.compact
     def __call__(self, x: Array, learning: bool = False, noise: Array | None = None) -> Array:
@@ -38,23 +39,28 @@ class Stack(nn.Module):
         Returns:
             The output, [rows, width].
         """
+        passed, x = x[:, : self.passed], x[:, self.passed :]
         for layer in self.layers.replace(" ", "").split(","):
             if layer == NORM:
                 # The one-pass variance cancels badly on raw features, which reach thousands of hertz.
                 x = nn.BatchNorm(not learning, momentum=0.99, epsilon=1e-3, use_fast_variance=False)(x)
             else:
                 x = nn.relu(_dense(int(layer))(x))
+        x = jnp.hstack([passed, x]) if self.passed else x
         return self.bottleneck.apply(_dense(self.logits)(x), learning, noise) if self.logits else x
 
     @property
     def width(self) -> int:
         """The width of the output."""
-        return self.logits or [int(layer) for layer in self.layers.split(",") if layer.strip() != NORM][-1]
+        widths = [int(layer) for layer in self.layers.split(",") if layer.strip() != NORM]
+        return self.logits or self.passed + widths[-1]
 
 
-def encoder_stack(layers: str, bottleneck: Bottleneck) -> Stack:
-    """Return an encoder with these `layers`, which ends in the `bottleneck` if there is one."""
-    return Stack(layers) if bottleneck.kind == "none" else Stack(layers, bottleneck.width, bottleneck)
+def encoder_stack(layers: str, bottleneck: Bottleneck, passed: int = 0) -> Stack:
+    """Return an encoder with these `layers`. `passed` inputs go around them, but not the `bottleneck`."""
+    if bottleneck.kind == "none":
+        return Stack(layers, passed=passed)
+    return Stack(layers, bottleneck.width, bottleneck, passed)
 
 
 def _dense(width: int) -> nn.Dense:

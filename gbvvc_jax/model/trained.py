@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 from jax import Array
@@ -36,7 +37,8 @@ class Model:
         condition: The condition head's hidden layers, in the same form. It is empty for an encoder alone,
             such as the speaker model's, which can only embed.
         synthetic: Whether it was trained on synthetic voices, and so says nothing about real speech.
-        weights: The arrays of the scaler and the networks, by dotted name.
+        weights: The arrays of the scaler and the networks, by dotted name. `linear` [features, classes - 1],
+            if it is there, gives scores that go around the encoder's layers.
         bottleneck: What ends the encoder, if anything: a narrow layer, a quantizer or Laplace noise.
         missing: The setting `data.missing` with which its training table was read.
     """
@@ -109,7 +111,8 @@ class Model:
         blocks = np.pad(rows, ((0, -len(rows) % BLOCK_ROWS), (0, 0))).reshape(-1, BLOCK_ROWS, rows.shape[1])
         weights = jax.device_put(unflatten_dict(self.weights, "."), device := _device())
         noise = np.random.default_rng(random).laplace(size=(*blocks.shape[:2], self.bottleneck.noise_width))
-        encoder = encoder_stack(self.encoder, self.bottleneck)
+        passed = self.weights["linear"].shape[1] if "linear" in self.weights else 0
+        encoder = encoder_stack(self.encoder, self.bottleneck, passed)
         with product_precision(device):
             outputs = [_forward(encoder, head, weights, *block) for block in zip(blocks, noise, strict=True)]
         output = np.concatenate(outputs)[: len(rows)]
@@ -131,7 +134,8 @@ def _device() -> Any:
 @partial(jax.jit, static_argnums=(0, 1))
 def _forward(encoder: Stack, head: Stack | None, weights: dict[str, Any], rows: Array, noise: Array) -> Array:
     fill = weights.get("fill", np.nan)  # a model without one takes no missing cell
-    embedding = apply_frozen(
-        encoder, weights["encoder"], standardized(rows, fill, weights["mean"], weights["scale"]), noise
-    )
+    inputs = standardized(rows, fill, weights["mean"], weights["scale"])
+    if encoder.passed:
+        inputs = jnp.hstack([inputs @ weights["linear"], inputs])
+    embedding = apply_frozen(encoder, weights["encoder"], inputs, noise)
     return jax.nn.softmax(apply_frozen(head, weights["condition"], embedding)) if head else embedding

@@ -23,7 +23,7 @@ def summary(results: RunResults) -> str:
         [size(evaluation)],
         [f"{term}: {meaning}." for term, meaning in model_meanings(protocol)],
         [str(condition_table(protocol, means))],
-        [str(speaker_table(protocol, means))],
+        [str(speaker_table(protocol, means))] * _has_speaker_figures(evaluation),
         _intervals_and_tests(results),
         [f"{answer.question} {answer.verdict}" for answer in found],
         [*warnings(evaluation), INTENDED_USE],
@@ -63,15 +63,17 @@ def cautions(evaluation: Evaluation, name_folds: bool = True) -> list[str]:
         found.append(f"FAILED, and not scored: {folds} diverged. Try a lower optimizer.rate.")
     if overview.model == "failed":
         found.append("FAILED: the final model diverged, so none is saved.")
-    if overview.scored_subjects and all(
-        own.strong_accuracy is None for own in evaluation.means.encoders.values()
-    ):
+    if overview.scored_subjects and not _has_speaker_figures(evaluation):
         found.append("There are no speaker figures: they need subjects with two recordings.")
     elif overview.rows_are_recordings:
         found.append("Speaker figures assume that each row of the table is a recording of its own.")
     elif overview.validation_shares_files:
         found.append("Speaker figures are too high: some subjects' recordings are all cut from one file.")
     return found
+
+
+def _has_speaker_figures(evaluation: Evaluation) -> bool:
+    return any(own.strong_accuracy is not None for own in evaluation.means.encoders.values())
 
 
 def _intervals_and_tests(results: RunResults) -> list[str]:

@@ -87,7 +87,8 @@ class Learner(NamedTuple):
         """Return the network of the encoder, or of a head."""
         layers = self.recipe.model
         if block == "encoder":
-            return encoder_stack(layers.encoder, Bottleneck(**vars(self.recipe.bottleneck)))
+            linear_scores = self.outcome.width - 1 if self.recipe.train.components else 0
+            return encoder_stack(layers.encoder, Bottleneck(**vars(self.recipe.bottleneck)), linear_scores)
         return Stack(getattr(layers, block) or layers.speaker, self.task(block).width)
 
     def optimizer(self, block: str, rate: Array | float = 0.0) -> optax.GradientTransformation:

@@ -1,8 +1,8 @@
 """A fold's input to its networks: the scores of a shrunk linear model, and then principal components.
 
-With thousands of features, a network learns its training subjects by heart. Here it starts from what ridge
-regression finds. It gets the components too, under so much noise that it uses them only where they tell
-much more.
+With thousands of features, a network learns its training subjects by heart. Here ridge regression's
+scores go straight into the embedding. The encoder's layers get the components, under so much noise that they
+add only what is plain, and the adversary can take all of that away again without harming the scores.
 """
 
 from typing import NamedTuple

@@ -92,9 +92,10 @@ def _diverged(record: FoldRecord, state: Arrays) -> bool:
 
 def _model(table: RunTable, run: Run, weights: Arrays) -> Model:
     corpus, layers = table.corpus, table.recipe.model
-    if run.projection:  # it becomes part of the first layer, so the training rows' components are not saved
-        first = run.projection.matrix.astype(np.float64) @ weights[FIRST_KERNEL]
-        weights = {**weights, FIRST_KERNEL: first.astype(np.float32)}
+    if run.projection:  # the components become part of the first layer, so they are not saved themselves
+        linear, components = np.hsplit(run.projection.matrix, [len(corpus.subjects.classes) - 1])
+        first = components.astype(np.float64) @ weights[FIRST_KERNEL]
+        weights = {**weights, "linear": linear.copy(), FIRST_KERNEL: first.astype(np.float32)}
     return Model(
         classes=corpus.subjects.classes,
         positive=corpus.subjects.classes[table.positive],
