@@ -286,10 +286,10 @@ def test_silent_seconds_can_be_dropped(tmp_path):
     assert {"Dropped 5 silent seconds.", "Dropped 1 recording, silent throughout: b.wav (ann)."} < {
         *map(str, corpus.notes)
     }
-    again = extract(manifest, settings_to_repeat(corpus.feature_settings), None)
+    again = extract(manifest, settings_to_repeat(corpus.feature_settings, FeatureSettings()), None)
     np.testing.assert_array_equal(again.features, corpus.features)
     with pytest.raises(InputError, match="another release"):
-        settings_to_repeat({**corpus.feature_settings, "revision": 0})
+        settings_to_repeat({**corpus.feature_settings, "revision": 0}, FeatureSettings())
 
 
 EGEMAPS = FeatureSettings(set="egemaps")

@@ -39,21 +39,20 @@ def fetch(tmp_path):
         environment |= {"HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1", "AGENT": "secret"}
         environment |= {"HF_HUB_ETAG_TIMEOUT": str(10**12)}  # no socket can wait so long
 
-        def fetch(model):
-            program = (
-                "import sys, gbvvc_jax.pretrained.hub as hub; hub.model_file(sys.argv[1], 'config.json')"
-            )
-            command = [sys.executable, "-c", program, model]
+        def fetch(model, name="config.json"):
+            program = "import sys, gbvvc_jax.pretrained.hub as hub; hub.model_file(*sys.argv[1:])"
+            command = [sys.executable, "-c", program, model, name]
             done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-            return done.stderr * done.returncode, requests
+            return done.stderr, requests
 
         yield fetch
         server.shutdown()
 
 
-def test_only_the_request_is_sent(fetch):
-    error, requests = fetch("hf:some/model")
-    assert not error and {path for path, _ in requests} == {"/some/model/resolve/main/config.json"}
+def test_only_the_request_is_sent_and_the_download_is_announced(fetch):
+    said, requests = fetch("hf:some/model", "model.safetensors")
+    assert {path for path, _ in requests} == {"/some/model/resolve/main/model.safetensors"}
+    assert "Downloading the model some/model (0 MB)" in said and "Error" not in said
     for _, headers in requests:
         assert headers["user-agent"] == "gbvvc-jax" and "secret" not in str(headers)
         assert "authorization" not in headers
