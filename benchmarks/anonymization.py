@@ -37,7 +37,7 @@ def main(manifest: str, target: str, workdir: str, *systems: str) -> None:
         output, changes, start = Path(workdir, name), COMMON | SYSTEMS[name], time.perf_counter()
         gbvvc_jax.anonymize_corpus(manifest, output, target, changes=changes)
         converted = time.perf_counter()
-        print(gbvvc_jax.assess(manifest, output, Path(workdir, "assessment"), changes=changes))
+        print(gbvvc_jax.assess(manifest, output, Path(workdir, "assessment"), (), "fast", changes))
         print(
             f"{name}: {converted - start:.0f} s, assessed in {time.perf_counter() - converted:.0f} s",
             flush=True,

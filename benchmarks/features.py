@@ -117,7 +117,7 @@ def run_librosa(manifest: Manifest, store: Path) -> None:
 def run_ours(manifest: Manifest, store: Path) -> None:
     from gbvvc_jax.features.extract import extract
 
-    extract(manifest, load_settings().features, store)
+    extract(manifest, load_settings("fast").features, store)
 
 
 def timed(side: str, folder: Path, store: str) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The recommended recipe, shortened, on 78 synthetic voices: the whole experiment in about a minute.
+"""The recipe `fast`, shortened, on 78 synthetic voices: the whole experiment in about a minute.
 
     gbvvc --config=demo
 

@@ -1,6 +1,6 @@
-"""The recommended recipe, and the default.
+"""A quick recipe on the paper's 38 features, which downloads nothing.
 
-    gbvvc manifest.csv
+    gbvvc --config=fast manifest.csv
 
 It is far cheaper than the paper's, and better both at detecting the condition and at hiding the speaker.
 docs/method.md explains it, and docs/results.md has its figures and times.
@@ -12,7 +12,7 @@ from gbvvc_jax.config import defaults
 
 
 def get_config() -> ConfigDict:
-    """Return the recommended settings."""
+    """Return the quick recipe's settings."""
     config = defaults()
     # The adversary can switch off units of a narrow ReLU embedding. In a wide one it only shrinks them.
     config.model.encoder = "256,16"

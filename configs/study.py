@@ -17,7 +17,6 @@ def get_config() -> ConfigDict:
     config.features.set = "wav2vec2,whisper"
     config.features.wav2vec2_layers = "2"
     config.features.rows = "windows"
-    config.features.drop_silence = True
     config.split.folds = 10
     config.train.balance = "subjects"
     config.train.skip_unmeasured = True

@@ -25,7 +25,7 @@ def load_config(source: Config = RECOMMENDED, changes: Changes = None) -> Config
     """Load a config, change it and check it.
 
     Args:
-        source: The name of a packaged config such as "fast", the path of a config file, or a `ConfigDict`.
+        source: The name of a packaged config such as "study", the path of a config file, or a `ConfigDict`.
         changes: New values by dotted name, such as `{"split.folds": 10}`.
 
     Returns:

@@ -71,7 +71,7 @@ def test_the_output_names_nobody_and_trains(small, tmp_path):
     originals = {entry.output: entry.subject for entry in read_key(key).entries}
     labels = dict(zip(clear.subject, clear.condition, strict=True))
     assert [labels[originals[path]] for path in listed.path] == list(listed.condition)
-    assert len(gbvvc_jax.load_corpus(tmp_path / "out").subjects.ids) == 3
+    assert len(gbvvc_jax.load_corpus(tmp_path / "out", "fast").subjects.ids) == 3
 
 
 def test_draws_come_from_the_system_unless_a_seed_is_given(small, tmp_path):
@@ -165,7 +165,7 @@ def test_the_assessment_says_whom_and_what_it_could_not_test(corpus, shared, tmp
         paths = [getattr(entry, column) for entry in key.entries]
         pd.DataFrame(np.eye(8)).add_prefix("e").assign(path=paths).to_csv(table)
     changes = ATTACKS_ONLY | {"assess.condition": True, "split.folds": 20}  # more than training can have
-    assessment = gbvvc_jax.assess(one_each, tmp_path / "shared", tmp_path / "work", tables, changes=changes)
+    assessment = gbvvc_jax.assess(one_each, tmp_path / "shared", tmp_path / "work", tables, "fast", changes)
     for note in ("1 more speakers had too little", "risk is overstated", "outside verifier is not among"):
         assert note in str(assessment)
     assert assessment.figures["privacy"]["targets_eer"] is None and assessment.figures["condition"] is None
@@ -220,7 +220,7 @@ def test_any_audio_converts_with_a_pool_and_a_bottleneck(tmp_path):
 
 def test_the_assessment_reports_every_attacker_and_the_condition(corpus, shared, tmp_path):
     changes = SMALL | ATTACKS_ONLY | {"assess.condition": True, "split.folds": 2}
-    figures, speakers = gbvvc_jax.assess(corpus, shared, tmp_path, changes=changes)
+    figures, speakers = gbvvc_jax.assess(corpus, shared, tmp_path, config="fast", changes=changes)
     attacks = figures["privacy"]
     assert figures["assessed"] == MCADAMS
     eers = {name: own["eer"]["value"] for name, own in attacks["attackers"].items()}
@@ -244,7 +244,7 @@ def test_the_assessment_reports_every_attacker_and_the_condition(corpus, shared,
     for path in other.glob("*/*.wav"):
         soundfile.write(path, np.tanh(5 * soundfile.read(path)[0]), 16_000)
     changes["anonymize.key"] = shared.with_name("shared.key.json")
-    again = gbvvc_jax.assess(corpus, other, tmp_path, changes=changes).figures["condition"]
+    again = gbvvc_jax.assess(corpus, other, tmp_path, config="fast", changes=changes).figures["condition"]
     assert again["clear"] == figures["condition"]["clear"] and again["anonymized"]["run"] != runs[1].name
 
 

@@ -86,7 +86,7 @@ def read(real_data, tmp_path_factory):
         if (folder / "people.csv").exists():
             flags["subjects"] = folder / "people.csv"
         source = next((path for name in ("manifest.*", "table.*") for path in folder.glob(name)), folder)
-        return load_corpus(source, changes={f"data.{name}": value for name, value in flags.items()})
+        return load_corpus(source, "fast", changes={f"data.{name}": value for name, value in flags.items()})
 
     return read
 

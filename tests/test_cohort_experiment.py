@@ -66,7 +66,18 @@ def test_changed_audio_is_refused_and_the_store_stays(planted, tmp_path):
 def test_the_exported_table_reads_back_as_the_same_corpus(planted, tmp_path):
     workdir, _ = planted
     table = tmp_path / "rows.csv"
-    assert main(["features", str(workdir / "cohort"), f"--output={table}", f"--workdir={tmp_path}"]) == 0
+    assert (
+        main(
+            [
+                "features",
+                "--config=fast",
+                str(workdir / "cohort"),
+                f"--output={table}",
+                f"--workdir={tmp_path}",
+            ]
+        )
+        == 0
+    )
     stored = gbvvc_jax.load_corpus(workdir / "features")
     assert tuple(pd.read_csv(table, nrows=0)) == ("subject", "recording", "second", *stored.feature_names)
     read = gbvvc_jax.load_corpus(table, changes={"data.subjects": tmp_path / "rows.subjects.csv"})
@@ -78,7 +89,7 @@ def test_the_exported_table_reads_back_as_the_same_corpus(planted, tmp_path):
 def test_features_need_no_classes(planted, tmp_path, lines):
     manifest = tmp_path / "manifest.csv"
     manifest.write_text(lines.format(planted[0] / "cohort" / "S01_1.wav"))
-    assert main(["features", str(manifest), f"--workdir={tmp_path}"]) == 0
+    assert main(["features", "--config=fast", str(manifest), f"--workdir={tmp_path}"]) == 0
     assert gbvvc_jax.load_corpus(tmp_path / "features").subjects.ids == ("ana",)
     with pytest.raises(gbvvc_jax.InputError, match=r"data\.label"):
         main([str(tmp_path / "features"), f"--workdir={tmp_path / 'run'}"])

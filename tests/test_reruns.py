@@ -139,7 +139,7 @@ def test_a_named_store_is_not_replaced_by_other_rows():
         if why:
             with pytest.raises(InputError, match=why):
                 main(["features", "--config=final", data, *(f"--config.{n}={v}" for n, v in changes.items())])
-    gbvvc_jax.run_experiment("audio/manifest.csv", changes=TINY | {"features.store": "store"}, workdir="new")
+    gbvvc_jax.run_experiment("audio/manifest.csv", "fast", TINY | {"features.store": "store"}, "new")
     assert len(read_store(Path("new/features")).features) == len(read_store(Path("store")).features) - 2
     lines.head(20).to_csv("audio/some.csv", index=False)
     assert (
@@ -163,7 +163,7 @@ def test_folders_whose_ids_are_split_say_so_and_labels_that_are_ids_are_not_publ
     ids = ["a/0", "a/1", "b/0", "b/1"]
     pd.DataFrame({"subject": ids, "condition": [*"xxyy"]}).to_csv("people.csv", index=False)
     corpus = gbvvc_jax.load_corpus(
-        "people", changes={"data.subjects": "people.csv", "data.ids_per_class": True}
+        "people", "fast", {"data.subjects": "people.csv", "data.ids_per_class": True}
     )
     assert any(note.text.startswith("Split 2 of 2 IDs into 4 subjects") for note in corpus.notes)
 

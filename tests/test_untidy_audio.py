@@ -134,10 +134,10 @@ def test_kaldis_channels(tmp_path, told_by):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     alone = np.vstack([rows(wav(tmp_path / f"{n}.wav", sides[:, n])) for n in (0, 1)])
-    np.testing.assert_array_equal(load_corpus(tmp_path).features, alone)
+    np.testing.assert_array_equal(load_corpus(tmp_path, "fast").features, alone)
     (tmp_path / "segments").write_text("a a 0 3 0\nb b 0 3 2\n")
     with pytest.raises(InputError, match=r"segments line 2: call\.wav has no channel 2"):
-        load_corpus(tmp_path)
+        load_corpus(tmp_path, "fast")
 
 
 def test_a_root_and_skipped_files(tmp_path):
@@ -147,12 +147,14 @@ def test_a_root_and_skipped_files(tmp_path):
     (manifest := tmp_path / "m.csv").write_text("path,subject\na.wav,ann\nb.wav,ann\nc.wav,bea\n")
     changes = {"features.store": tmp_path / "store"}
     with pytest.raises(InputError, match=r"data\.root"):
-        load_corpus(manifest)
-    corpus = load_corpus(manifest, changes=changes | {"data.root": root, "data.skip_unreadable": True})
+        load_corpus(manifest, "fast")
+    corpus = load_corpus(
+        manifest, "fast", changes=changes | {"data.root": root, "data.skip_unreadable": True}
+    )
     assert (corpus.subjects.ids, corpus.recording_names) == (("ann",), ("a.wav",))
     assert all(name in " ".join(map(str, corpus.notes)) for name in ("b.wav (ann)", "c.wav", "no rows: bea"))
     with pytest.raises(InputError, match=r"b\.wav cannot be decoded.*data\.skip_unreadable"):
-        load_corpus(manifest, changes=changes | {"data.root": root})
+        load_corpus(manifest, "fast", changes=changes | {"data.root": root})
 
 
 def test_the_limit_on_rows_is_checked_before_decoding(tmp_path, monkeypatch):
@@ -252,7 +254,7 @@ def test_real_speech_and_vowels_are_told_from_their_copies(real_data, tmp_path):
             for n, path in enumerate(lines.path[::every])
         ]
         with pytest.raises(InputError, match=f"^{len(added)} problems") as caught:
-            load_corpus(pd.concat([lines, pd.DataFrame(added, columns=lines.columns)]))
+            load_corpus(pd.concat([lines, pd.DataFrame(added, columns=lines.columns)]), "fast")
         assert all(f"{name}{n}.mp3" in str(caught.value) for n in range(len(added)))
 
 

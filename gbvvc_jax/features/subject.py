@@ -143,9 +143,9 @@ class Extractor:
                 samples, passing = result.level.samples, self._with_progress(blocks, 1 - self._first_pass)
                 if samples < SHORTEST:
                     continue
-                floor = SILENCE * math.sqrt(result.squares / samples) * self.settings.drop_silence
+                floor = SILENCE * math.sqrt(result.squares / samples)
                 for second, window in windows(passing, samples, self.settings.drop_digital_silence):
-                    if loudest(window) > floor:
+                    if (window.std() if self.settings.drop_silence else loudest(window)) > floor:
                         result.seconds.append(second)
                         yield z_scored(window)
                     else:

@@ -54,7 +54,7 @@ class FeatureSettings:
     wav2vec2_layers: str = setting("6", "comma-separated layers of it whose states are taken", DEPTHS)
     whisper: str = setting(WHISPER, "the model of the set whisper: a folder, or hf:NAME on the hub")
     whisper_layers: str = setting("2", "comma-separated layers of it whose states are taken", DEPTHS)
-    drop_silence: bool = setting(False, "drop silent rows, by energy")
+    drop_silence: bool = setting(False, "drop rows whose mean level is 26 dB below the speech")
     drop_digital_silence: bool = setting(False, "drop constant stretches of half a second or more")
 
     @property

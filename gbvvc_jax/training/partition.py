@@ -14,6 +14,8 @@ from gbvvc_jax.support.threads import one_blas_thread
 from gbvvc_jax.training.projection import Projection, fit_projection
 from gbvvc_jax.training.split import make_folds
 
+MOST_PROJECTION_VALUES = 20_000_000  # beyond them, it is fitted to every nth row of each subject
+
 
 class Rows(NamedTuple):
     """Row numbers, padded to one length for all runs. The padding repeats the first."""
@@ -165,6 +167,9 @@ class Partition:
     def _with_projection(self, run: Run, training: NDArray[np.intp]) -> Run:
         """Fit the projection to the `training` rows alone, and apply it to all."""
         features, subject = self.corpus.features, self.corpus.subject[training]
+        step = -(-len(training) * features.shape[1] // MOST_PROJECTION_VALUES)
+        training = training[(np.arange(len(subject)) - np.searchsorted(subject, subject)) % step == 0]
+        subject = self.corpus.subject[training]
         rows = (np.where(np.isnan(features), run.fill, features) - run.mean) / run.scale
         weight = 1 / np.bincount(subject)[subject]
         weight /= np.bincount(run.label[subject], weight)[run.label[subject]]

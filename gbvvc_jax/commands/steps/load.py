@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError, NoClassesError
-from gbvvc_jax.features.recorded import MODELS, check_same_features, feature_settings, settings_to_repeat
+from gbvvc_jax.features.recorded import MODELS, check_same_features, feature_settings
 from gbvvc_jax.features.store import is_store, read_store, why_not_to_overwrite
 from gbvvc_jax.fields.data import DataSettings, FeatureSettings
 from gbvvc_jax.fields.settings import Settings
@@ -99,6 +99,7 @@ def to_corpus(
     store: Path | None = None,
     shared: Path | None = None,
     for_training: bool = True,
+    needed: Mapping[str, Any] | None = None,
 ) -> Corpus:
     """Extract the features of a list of recordings. Rows that exist already are returned as they are.
 
@@ -108,27 +109,20 @@ def to_corpus(
         store: Where the rows are kept if there is no `shared` store, or if that holds other rows.
         shared: The store that `features.store` names.
         for_training: Whether the limits and the checks for copies that training needs apply.
+        needed: The features that a model has recorded. Others are refused before any is computed.
     """
     if isinstance(source, Corpus):
         return source
     from gbvvc_jax.features.extract import JoinedSets, extract
 
-    if not shared:
+    if not (shared or needed):
         return extract(source, features, store, for_training=for_training)
-    sets = JoinedSets(features)
-    if why := why_not_to_overwrite(shared, feature_settings(features, sets.recorded), source, is_asked=False):
+    recorded = feature_settings(features, (sets := JoinedSets(features)).recorded)
+    check_same_features(needed or recorded, recorded)
+    if shared and (why := why_not_to_overwrite(shared, recorded, source, is_asked=False)):
         say(f"The store {shared} {why}, so it is left as it is.")
         return extract(source, features, store, sets=sets, borrowed=shared)
-    return extract(source, features, shared, sets=sets, for_training=for_training)
-
-
-def rows_as_recorded(source: Manifest, recorded: Mapping[str, Any], asked: FeatureSettings) -> Corpus:
-    """Extract the features that a model has `recorded`. `asked` may say where a pretrained model now lies."""
-    from gbvvc_jax.features.extract import JoinedSets, extract
-
-    sets = JoinedSets(features := settings_to_repeat(recorded, asked))
-    check_same_features(recorded, feature_settings(features, sets.recorded))
-    return extract(source, features, None, sets=sets, for_training=False)
+    return extract(source, features, shared or store, sets=sets, for_training=for_training)
 
 
 def shared_store(features: FeatureSettings, workdir: Workdir | None = None) -> Path | None:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.commands.request import Request
-from gbvvc_jax.commands.steps.load import Given, open_source, rows_as_recorded
+from gbvvc_jax.commands.steps.load import Given, open_source, to_corpus
 from gbvvc_jax.corpus.missing import check_codes_against_training
 from gbvvc_jax.corpus.types import Corpus, Manifest
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.features.recorded import check_same_features
+from gbvvc_jax.features.recorded import check_same_features, settings_to_repeat
 from gbvvc_jax.features.store import is_store
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.model.trained import Model
@@ -49,7 +49,8 @@ def rows_for(model: Model, settings: Settings, given: Given = None) -> Corpus:
     if isinstance(source, Manifest):
         if model.feature_settings is None:
             raise InputError("this model was trained on a feature table: give it such a table, not audio")
-        corpus = rows_as_recorded(source, model.feature_settings, settings.features)
+        features = settings_to_repeat(model.feature_settings, settings.features)
+        corpus = to_corpus(source, features, for_training=False, needed=model.feature_settings)
     assert isinstance(corpus, Corpus)
     if model.feature_settings and corpus.feature_settings:
         check_same_features(model.feature_settings, corpus.feature_settings)

@@ -105,5 +105,5 @@ def _mention_warmup(table: RunTable) -> None:
     if optimizer.schedule == "exponential" and steps < optimizer.warmup_steps:
         say(
             f"The {role.title} ends after {steps:,} steps, within the warm-up of {optimizer.warmup_steps:,}, "
-            "so it may learn little: --config=fast suits a corpus of any size"
+            "so it may learn little: --config=study suits a corpus of any size"
         )
