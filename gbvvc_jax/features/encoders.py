@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+import jax
 import numpy as np
 
 from gbvvc_jax.audio.waveform import Samples
@@ -12,6 +13,7 @@ from gbvvc_jax.features.feature_set import FeatureSet
 from gbvvc_jax.fields.rules import parts
 from gbvvc_jax.pretrained.hub import DownloadError
 from gbvvc_jax.support import runtime
+from gbvvc_jax.support.precision import product_precision
 
 
 class Encoder(Protocol):
@@ -59,7 +61,8 @@ def encoder_set(
         raise InputError(f"features.{name}_layers: {model} has {encoder.depth} layers, not {max(depths)}")
 
     def describe(clips: Sequence[Samples]) -> Samples:
-        encoded = encoder.states([np.float32(level) * clip for clip in clips], depths)
+        with product_precision(jax.local_devices()[0]):
+            encoded = encoder.states([np.float32(level) * clip for clip in clips], depths)
         return np.array(
             [[pool(x, 0) for x in own for pool in statistics.values()] for own in encoded]
         ).reshape(len(clips), -1)

@@ -1,18 +1,7 @@
 """A dense layer's matrix product, with a backward pass laid out for small batches on a CPU."""
 
-from typing import Any
-
 import jax
 from jax import Array, lax
-
-
-def product_precision(device: Any, precision: str = "highest") -> Any:
-    """Return a context in which matrix products on `device` have this `precision`.
-
-    A CPU is left at its default: it always multiplies in float32, and JAX 0.12 is ten times slower there
-    if a precision is asked for.
-    """
-    return jax.default_matmul_precision(None if device.platform == "cpu" else precision)
 
 
 @jax.custom_vjp

@@ -16,7 +16,7 @@ from gbvvc_jax.errors import InputError
 from gbvvc_jax.model.arrays import Arrays
 from gbvvc_jax.model.bottlenecks import Bottleneck
 from gbvvc_jax.model.networks import Stack, apply_frozen, encoder_stack, standardized
-from gbvvc_jax.model.product import product_precision
+from gbvvc_jax.support.precision import product_precision
 
 BLOCK_ROWS = 64  # one shape to compile, whatever the input's length
 

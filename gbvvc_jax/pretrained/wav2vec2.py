@@ -126,15 +126,16 @@ load_recognizer = lru_cache(maxsize=1)(Recognizer)
 
 def _paired_kernels(kernel: Samples) -> tuple[Array, Array, Array]:
     """Arrange a `kernel` [3, inputs, outputs] for `_in_pairs`."""
-    return jax.device_put((np.vstack(kernel[:2]), kernel[0] + kernel[2], np.vstack(kernel[1:])))
+    first, second, third = kernel
+    return jax.device_put((np.vstack([first, second]), first + third, np.vstack([second, third])))
 
 
-def _in_pairs(left: Array, middle: Array, right: Array, x: Array) -> Array:
+def _in_pairs(kernels: tuple[Array, Array, Array], x: Array) -> Array:
     """Convolve `x` [time, inputs] with three taps at a stride of 2, where most of the encoder's work lies.
 
     Two outputs share one product, and so take five in place of six (Winograd's minimal filtering).
     """
-    frames = (len(x) - 1) // 2
+    (left, middle, right), frames = kernels, (len(x) - 1) // 2
     x = jnp.pad(x, ((0, 2 * (frames % 2)), (0, 0)))
     a, b, c, d, e = (x[start::4][: (frames + 1) // 2] for start in range(5))
     shared = c @ middle
@@ -153,7 +154,7 @@ def _front(first: Weights, rest: list[Weights], projection: Weights, samples: Ar
     for layer in rest:
         conv = layer["conv"]
         x = finished(
-            layer, _in_pairs(*conv["paired"], x) if "paired" in conv else convolve(conv["weight"], x, 2)
+            layer, _in_pairs(conv["paired"], x) if "paired" in conv else convolve(conv["weight"], x, 2)
         )
     return dense(projection["projection"], norm(projection["layer_norm"], x))
 

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from gbvvc_jax.model.product import product_precision
+from gbvvc_jax.support.precision import product_precision
 
 SHARED, PER_RUN = PartitionSpec(), PartitionSpec("runs")
 MEMORY_SHARE = 0.6  # of an accelerator's memory, that runs may fill
