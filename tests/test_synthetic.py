@@ -66,7 +66,7 @@ def test_the_effect_touches_the_cases_only(tmp_path):
 @pytest.mark.parametrize(("effect", "low", "high"), [(0, 0.3, 0.7), (1, 0.78, 0.98)])
 def test_the_effect_is_found_only_when_planted_and_speakers_always(tmp_path, effect, low, high):
     manifest = synthesize(cohort(subjects=78, seconds=5, effect=effect), tmp_path)
-    corpus = extract(manifest, load_settings().features, None)
+    corpus = extract(manifest, load_settings("fast").features, None)
     rows, subject, labels = corpus.features, corpus.subject, corpus.subjects.class_numbers
     model = LinearDiscriminantAnalysis(priors=[0.5, 0.5])
     scores = cross_val_predict(
