@@ -43,7 +43,7 @@ def test_final_is_the_defaults():
         ("--config.train.balance=half", "train.balance"),
         ("--config.train.standardize=maybe", "train.standardize"),
         ("--config.split.kind=site", "one of one_out, stratified"),
-        ("--config.features.set=mfcc", "one of egemaps, paper, wav2vec2"),
+        ("--config.features.set=mfcc", "one of clinical, egemaps, paper, wav2vec2, whisper"),
         ("--config.split.folds=1", "split.folds"),
         ("--config.dam.weight=nan", "dam.weight"),
         ("--config.optimizer.rate=inf", "optimizer.rate"),
