@@ -11,10 +11,12 @@ from huggingface_hub import constants
 
 import gbvvc_jax
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.features.recorded import differences
 from gbvvc_jax.features.windows import LONGEST, windows
 from gbvvc_jax.model.trained import Model
 from gbvvc_jax.pretrained.wav2vec2 import Recognizer
 from gbvvc_jax.pretrained.whisper_encoder import WhisperEncoder
+from gbvvc_jax.report.settings import shown_settings
 
 RATE = 16_000
 PAPER = {"features.set": "paper"}
@@ -114,3 +116,16 @@ def test_offline_it_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "empty"))
     with pytest.raises(InputError, match=r"features\.wav2vec2=FOLDER\. Or use --config=fast"):
         corpus_of(tmp_path / "audio", {}, a=noise(1))
+
+
+def test_records_differ_whichever_of_them_has_the_digest():
+    released = {"revision": 1, "set": "wav2vec2", "drop_silence": False}
+    other = released | {"wav2vec2": "folder", "wav2vec2_layers": "6", "wav2vec2_digest": "0"}
+    assert differences(released, other) == differences(other, released) == ["other weights of wav2vec2"]
+    assert not differences(other, other | {"wav2vec2": "moved"})
+
+
+def test_a_page_shows_a_models_name_only_if_the_hub_would_be_asked_for_it():
+    shown = {"openai/whisper-small": True, "hf:some/model": True, "openai/whisper-base-ana": False}
+    for name, is_shown in shown.items():
+        assert (shown_settings({"features.whisper": name}, True)["features.whisper"] == name) == is_shown

@@ -95,7 +95,7 @@ class Corpus:
 
     subjects: Subjects
     feature_names: tuple[str, ...]
-    features: NDArray[np.float32]  # [rows, features], finite, or NaN where a table's cell is missing
+    features: NDArray[np.float32]  # [rows, features], finite, or NaN where a value is missing
     subject: NDArray[np.int32]  # [rows], position in `subjects.ids`
     recording: NDArray[np.int32]  # [rows], position in `recording_names`
     second: NDArray[np.int32]  # [rows], counted within the recording

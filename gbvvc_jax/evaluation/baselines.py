@@ -121,10 +121,12 @@ def logistic(corpus: Corpus, folds: Folds) -> Outputs:
     fitted = np.concatenate([np.arange(rows.start, rows.stop, step) for rows in rows_of])
     features, subject = corpus.features[fitted].astype(float), corpus.subject[fitted]
     truth, reference = corpus.subjects.class_numbers, reference_rows(corpus.features)
+    # Without more shrinkage, thousands of features would make the baseline too easy to beat.
+    penalty = max(features.shape[1] / MOST_LIGHTLY_SHRUNK, 1) ** 2
 
     def score(fold: NDArray[np.intp]) -> list[Floats]:
         known = ~np.isin(subject, fold)
-        linear = _Linear(features[known], truth[subject[known]])
+        linear = _Linear(features[known], truth[subject[known]], penalty)
         return [*(linear(corpus.features[rows_of[held]]) for held in fold), linear(reference)]
 
     return _cross_validate(score, folds, truth)
@@ -184,14 +186,12 @@ def _cross_validate(
 class _Linear:
     """Logistic regression on standardized values, with the classes weighing the same."""
 
-    def __init__(self, values: Floats, truth: NDArray[np.integer]):
+    def __init__(self, values: Floats, truth: NDArray[np.integer], penalty: float = 1):
         solver = "newton-cholesky" if values.shape[1] <= MOST_NEWTON_FEATURES else "lbfgs"
         values, self.mean = fill_missing(values)
         spread = values.std(0, keepdims=True)
         self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, 1)
-        # Without more shrinkage, thousands of features would make the baseline too easy to beat.
-        strength = min(MOST_LIGHTLY_SHRUNK / values.shape[1], 1) ** 2
-        self.model = LogisticRegression(C=strength, class_weight="balanced", solver=solver, max_iter=300)
+        self.model = LogisticRegression(C=1 / penalty, class_weight="balanced", solver=solver, max_iter=300)
         self.model.fit((values - self.mean) / self.scale, truth)
 
     def __call__(self, values: NDArray) -> Floats:

@@ -27,18 +27,18 @@ def feature_settings(features: FeatureSettings, of_sets: Mapping[str, str]) -> d
     return {**first, **later, **of_sets}
 
 
-def differences(recorded: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, str]:
-    """Say, by the name of each entry, how the rows of one record are made unlike those of an `other`."""
+def differences(recorded: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Say how the rows of one record are made, wherever that is unlike those of an `other`."""
     ours, theirs = ({**_USUAL, **each} for each in (recorded, other))
-    return {
-        name: f"other weights of {name.removesuffix(DIGEST)}"
+    changed = [name for name in ours | theirs if name not in MODELS and ours.get(name) != theirs.get(name)]
+    if "set" in changed:  # their layers and weights then differ as a matter of course
+        changed = [name for name in changed if not name.startswith(MODELS)]
+    return [
+        f"other weights of {name.removesuffix(DIGEST)}"
         if name.endswith(DIGEST)
-        else f"features.{name}={x}"
-        for name, x in ours.items()
-        if name not in MODELS
-        and x != theirs.get(name)
-        and (ours["set"] == theirs["set"] or not name.startswith(MODELS))
-    }
+        else f"features.{name}={ours.get(name)}"
+        for name in changed
+    ]
 
 
 def check_same_features(needed: Mapping[str, Any], given: Mapping[str, Any]) -> None:
@@ -47,7 +47,7 @@ def check_same_features(needed: Mapping[str, Any], given: Mapping[str, Any]) -> 
     if changed := differences(
         {**needed, "drop_digital_silence": None}, {**given, "drop_digital_silence": None}
     ):
-        raise InputError(f"the model needs features made with {' and '.join(changed.values())}")
+        raise InputError(f"the model needs features made with {' and '.join(changed)}")
 
 
 def settings_to_repeat(recorded: Mapping[str, Any], asked: FeatureSettings) -> FeatureSettings:

@@ -77,7 +77,7 @@ def why_not_to_overwrite(
     if bool(before) != bool(now):
         return f"holds rows from {'audio' if before else 'a table'}"
     if changed := differences(before, now):
-        return f"was made with {' and '.join(changed.values())}"
+        return f"was made with {' and '.join(changed)}"
     if isinstance(source, Corpus) and {*stored.feature_names} - {*source.feature_names}:
         return "holds other features"
     others = len(stored.named_recordings() - source.named_recordings())

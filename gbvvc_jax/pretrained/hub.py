@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import re
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -14,17 +13,12 @@ from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.fields.data import WAV2VEC2, WHISPER
+from gbvvc_jax.fields.data import PUBLIC_MODELS, WAV2VEC2, WHISPER
 from gbvvc_jax.support.terminal import say
 
 ON_THE_HUB = "hf:"
 _HEADERS = {"user-agent": "gbvvc-jax"}  # in place of one that describes this machine
 MOST_SECONDS = 86_400  # to wait for an answer. A timeout that is set to years overflows in the HTTP client
-# Any other `owner/name` may be a mistyped folder, whose name must stay on this machine.
-_PUBLIC = re.compile(
-    r"facebook/wav2vec2-base(-100h|-960h)?"
-    r"|openai/whisper-((tiny|base|small|medium)(\.en)?|large(-v2|-v3|-v3-turbo)?)"
-)
 
 
 class Pin(NamedTuple):
@@ -94,7 +88,7 @@ def model_file(model: str, name: str) -> Path:
         if not (folder / name).is_file():
             raise MissingFileError(f"the model folder {folder} has no {name}")
         return folder / name
-    if not (model.startswith(ON_THE_HUB) or _PUBLIC.fullmatch(model)):
+    if not (model.startswith(ON_THE_HUB) or PUBLIC_MODELS.fullmatch(model)):
         raise InputError(
             f"there is no model folder {folder}. If this is a name on the Hugging Face hub, "
             f"write it as {ON_THE_HUB}{model}"

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from gbvvc_jax.fields.data import PUBLIC_MODELS
 from gbvvc_jax.fields.settings import DEFAULTS
 
 WITHHELD = "(withheld)"
 _PRIVATE_FIELDS = re.compile(r"data\.(path|root|subjects|subject_pattern|.*sheet)|features\.store")
-_ON_THE_HUB = re.compile(r"(hf:[\w.-]+/|openai/whisper-|facebook/wav2vec2-)[\w.-]+")
+_ON_THE_HUB = re.compile(rf"hf:[\w.-]+/[\w.-]+|{PUBLIC_MODELS.pattern}")
 _NOT_OF_THE_RUN = ("runtime.", "report.", "data.severity", "audit.", "anonymize.", "assess.")
 
 

@@ -16,6 +16,7 @@ from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation.columns import FACTS, find_covariate
 from gbvvc_jax.features import store as stores
+from gbvvc_jax.fields.rules import parts
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.storage.workdir import Fingerprints, RunFile, Workdir
 from gbvvc_jax.support.terminal import say
@@ -64,7 +65,7 @@ def without_vanished_columns(settings: Settings, asked: Settings, subjects: Subj
 
     named = {
         "data.severity": [settings.data.severity],
-        "report.consequences": [*map(str.strip, settings.report.consequences.split(","))],
+        "report.consequences": parts(settings.report.consequences),
     }
     kept = {
         field: [name for name in names if name and exists(name, field)]

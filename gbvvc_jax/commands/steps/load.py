@@ -118,7 +118,8 @@ def to_corpus(
     if not (shared or needed):
         return extract(source, features, store, for_training=for_training)
     recorded = feature_settings(features, (sets := JoinedSets(features)).recorded)
-    check_same_features(needed or recorded, recorded)
+    if needed:
+        check_same_features(needed, recorded)
     if shared and (why := why_not_to_overwrite(shared, recorded, source, is_asked=False)):
         say(f"The store {shared} {why}, so it is left as it is.")
         return extract(source, features, store, sets=sets, borrowed=shared)
