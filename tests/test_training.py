@@ -16,6 +16,7 @@ from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.placement import Placement
 from gbvvc_jax.training.protocol import protocol_of
 from gbvvc_jax.training.record import trained_run
+from gbvvc_jax.training.traced import traced
 from gbvvc_jax.training.trainer import Trainer
 
 draw = jax.jit(plain_draw, static_argnums=3)
@@ -286,3 +287,17 @@ def test_a_compiler_option_that_xla_has_dropped_is_left_out(monkeypatch):
     monkeypatch.setitem(placement.CPU_COMPILER_OPTIONS, "xla_cpu_dropped", True)
     kept = placement._cpu_options.__wrapped__(jax.devices()[0])
     assert kept and kept.items() <= known.items()
+
+
+def test_a_program_is_traced_once_unless_its_name_its_shapes_or_its_file_differ(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def times(factor, name, size=2):
+        ones = np.ones(size, np.float32)
+        return traced(jax.jit(lambda x: factor * x), [ones], name, jax.devices()[0]).call(ones)[0]
+
+    assert [times(2, "a"), times(3, "a"), times(4, "b"), times(5, "a", 3)] == [2, 2, 4, 5]
+    assert [times(6, None), times(7, None)] == [6, 7]
+    for path in tmp_path.glob("gbvvc-jax/traced/*"):
+        path.write_bytes(path.read_bytes()[:-1])
+    assert times(8, "a") == 8

@@ -29,11 +29,16 @@ def start(cpu_devices: int = 0) -> None:
             jax.config.update("jax_num_cpu_devices", cpu_devices or cores())
     if not jax.config.values["jax_compilation_cache_dir"]:
         with suppress(OSError):  # a read-only home costs only time
-            cache = files.private_folder(platformdirs.user_cache_path("gbvvc-jax") / "compiled")
+            cache = cache_folder("compiled")
             _drop_incomplete_entries(cache)
             jax.config.update("jax_compilation_cache_dir", str(cache))
             jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def cache_folder(name: str) -> Path:
+    """Make and return a private folder with this `name` in the user's cache."""
+    return files.private_folder(platformdirs.user_cache_path("gbvvc-jax") / name)
 
 
 def _drop_incomplete_entries(cache: Path) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from gbvvc_jax.support.precision import product_precision
+from gbvvc_jax.training.traced import traced
 
 SHARED, PER_RUN = PartitionSpec(), PartitionSpec("runs")
 MEMORY_SHARE = 0.6  # of an accelerator's memory, that runs may fill
@@ -80,20 +81,28 @@ class Placement:
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
         return jax.device_put(stacked, NamedSharding(self._mesh, PER_RUN))
 
-    def map(self, function: Callable[..., Any], *kinds: PartitionSpec, precision: str = "highest") -> Any:
-        """Turn a function of one run into a jitted function of a whole wave.
+    def compile(
+        self,
+        function: Callable[..., Any],
+        arguments: Sequence[tuple[PartitionSpec, Any]],
+        precision: str = "highest",
+        name: str | None = None,
+    ) -> Callable[..., Any]:
+        """Turn a function of one run into a compiled function of a whole wave.
 
         Args:
-            function: Takes the arguments of one run.
-            *kinds: For each argument, `SHARED` if it comes from `share`, or `PER_RUN` if from `spread`.
+            function: Takes the arguments of one run. It returns arrays, in lists and dictionaries only.
+            arguments: An example of each, after `SHARED` if it comes from `share`, or `PER_RUN` if from
+                `spread`.
             precision: That of matrix products on an accelerator.
+            name: Tells `function` from all others, so that later processes need not trace it again.
 
         Returns:
             A function with the same arguments, whose results have a leading axis of runs.
         """
-        on_cpu = self.devices[0].platform == "cpu"
+        (kinds, examples), device = zip(*arguments, strict=True), self.devices[0]
 
-        @product_precision(self.devices[0], precision)
+        @product_precision(device, precision)
         def on_device(*arguments: Any) -> Any:
             def one_run(own: list[Any]) -> Any:
                 return function(
@@ -111,7 +120,16 @@ class Placement:
         sharded = jax.shard_map(
             on_device, mesh=self._mesh, in_specs=kinds, out_specs=PER_RUN, check_vma=False
         )
-        return jax.jit(sharded, compiler_options=_cpu_options(self.devices[0]) if on_cpu else None)
+        leaves, tree = jax.tree.flatten(examples)
+        flat = jax.jit(lambda *own: sharded(*tree.unflatten(own)))
+        layout = kinds, tree, precision, self.width, len(self.devices), device.platform
+        program = traced(flat, leaves, name and f"{name} {layout}", device)
+        options = _cpu_options(device) if device.platform == "cpu" else None
+        results = NamedSharding(self._mesh, PER_RUN)
+        compiled = (
+            jax.jit(program.call, out_shardings=results, compiler_options=options).lower(*leaves).compile()
+        )
+        return lambda *given: compiled(*jax.tree.leaves(given))
 
     @property
     def _mesh(self) -> Mesh:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from gbvvc_jax.fields.recipe import RetrainingSettings
 from gbvvc_jax.model.arrays import Arrays, flatten, unflatten_like
 from gbvvc_jax.training import fold
 from gbvvc_jax.training.learner import Learner
@@ -36,6 +38,11 @@ class Progress(NamedTuple):
     record: Arrays  # curves and scores so far
 
 
+def _train_to_leaves(*arguments: Any) -> tuple[list[jax.Array], dict[str, jax.Array]]:
+    state, curves = fold.train(*arguments)
+    return jax.tree.leaves(state), curves
+
+
 class Trainer:
     """The compiled programs and the data on the devices, for some of a table's runs.
 
@@ -59,7 +66,7 @@ class Trainer:
     ):
         corpus = table.corpus
         self.table, self.phases = table, phases
-        learner = learner or Learner.of(table.recipe, corpus.subjects)
+        is_own, learner = not learner, learner or Learner.of(table.recipe, corpus.subjects)
         run = table[0]
         inputs = run.projected if run.projection else corpus.features
         self.initial_state = partial(learner.initial_state, features=inputs.shape[1])
@@ -70,24 +77,34 @@ class Trainer:
         self.placement = Placement.choose(runs, bytes_per_run, width, devices)
         self.data = self.placement.share(fold.Data(None if run.projection else inputs, corpus.subject))
         self.epoch_seconds: dict[Phase, float] = {}
-        self._compile(learner._replace(lockstep=self.placement.width > 1), run)
+        self._compile(learner._replace(lockstep=self.placement.width > 1), run, is_own)
 
-    def _compile(self, learner: Learner, run: Any) -> None:
-        """In the background, so that early phases train while later ones compile."""
-        shapes = self.placement.spread([(run, self.template)])
+    def _compile(self, learner: Learner, run: Any, is_own: bool) -> None:
+        """In the background, so that early phases train while later ones compile.
+
+        Only this package's own learner is known by its name: the code of another may have changed.
+        """
+        runs, states = self.placement.spread([(run, self.template)])
         self._compilers = ThreadPoolExecutor(2)
+        # No program depends on these, which only fill the table of runs.
+        named = learner._replace(recipe=replace(learner.recipe, seed=0, stats=RetrainingSettings()))
 
-        def compiled(function: Any, *shared: Any) -> Future[Any]:
-            kinds = SHARED, PER_RUN, PER_RUN, *[SHARED] * len(shared)
-            mapped = self.placement.map(function, *kinds, precision=learner.recipe.train.precision)
-            return self._compilers.submit(lambda: mapped.lower(self.data, *shapes, *shared).compile())
+        def compiled(function: Any, part: Phase | str, *shared: Any) -> Future[Any]:
+            arguments = [(SHARED, self.data), (PER_RUN, runs), (PER_RUN, states)]
+            return self._compilers.submit(
+                self.placement.compile,
+                partial(function, named, part),
+                arguments + [(SHARED, each) for each in shared],
+                learner.recipe.train.precision,
+                f"{named} {part}" if is_own else None,
+            )
 
         self.programs: dict[Phase | str, Future[Any]] = {}
         for phase in self.phases.values():
             if phase not in self.programs:
-                self.programs[phase] = compiled(partial(fold.train, learner, phase), np.int32(0), np.int32(0))
+                self.programs[phase] = compiled(_train_to_leaves, phase, np.int32(0), np.int32(0))
             if phase.head not in self.programs:
-                self.programs[phase.head] = compiled(partial(fold.score, learner, phase.head))
+                self.programs[phase.head] = compiled(fold.score, phase.head)
 
     def __enter__(self) -> "Trainer":
         return self
@@ -174,9 +191,8 @@ class Wave:
         epochs = max(int(CALL_SECONDS / trainer.epoch_seconds.get(phase, CALL_SECONDS)), 1)
         stop, began = min(start + epochs, phase.epochs), time.perf_counter()
         with jax.profiler.TraceAnnotation(name):
-            self._state, curves = train(
-                trainer.data, self._runs, self._state, np.int32(start), np.int32(stop)
-            )
+            leaves, curves = train(trainer.data, self._runs, self._state, np.int32(start), np.int32(stop))
+            self._state = jax.tree.structure(self._state).unflatten(leaves)
             for record, own in zip(self.records, self._each({name: {"curve": curves}}), strict=True):
                 record.update({key: record.get(key, 0) + curve for key, curve in own.items()})
         trainer.epoch_seconds[phase] = (time.perf_counter() - began) / (stop - start)
