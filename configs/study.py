@@ -20,6 +20,9 @@ def get_config() -> ConfigDict:
     config.split.folds = 10
     config.train.balance = "subjects"
     config.train.skip_unmeasured = True
+    config.train.unlearn = True
+    config.stats.test = "linear"
+    config.stats.permutations = 199
     # Ridge regression's score goes straight into the embedding, so the networks can be small and brief.
     config.train.components = 16
     config.train.noise = 1.0

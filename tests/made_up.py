@@ -57,7 +57,7 @@ def made_up_evaluation(corpus, changes=None, retraining=None, **options):
 def made_up_run(path, corpus, changes=None, **options):
     """A finished workdir, but for its models and its report."""
     workdir, settings = Workdir(path), made_up_settings(changes)
-    identity.begin(workdir, settings, corpus, None, None)
+    identity.begin(workdir, settings, corpus, None, None, columns_of(corpus.subjects, settings))
     predictions = made_up_predictions(corpus, changes, **options)
     records = Records(RunTable(corpus, settings.recipe, settings.data.positive), workdir)
     for number, record in enumerate(filter(None, (*predictions.folds, predictions.final))):

@@ -10,9 +10,9 @@ import pytest
 from made_up import cohort, made_up_predictions
 from scipy import optimize, stats
 
+from gbvvc_jax.confounds.columns import NamedColumns
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.evaluation import ranks
-from gbvvc_jax.evaluation.columns import NamedColumns
 from gbvvc_jax.evaluation.effects import effects
 from gbvvc_jax.evaluation.evaluate import evaluate
 from gbvvc_jax.evaluation.scores import HeldOut

@@ -124,7 +124,9 @@ def test_the_page_shows_who_is_misclassified_and_what_its_verdicts_rest_on(tmp_p
     assert len(wrong) > 2 and set(wrong.Subject) == set(lines.alias[lines.dam_vote == 0])
     lead = figures["baselines"]["confounds"]["dam_gain"]["balanced_accuracy"]
     shown = "{:+.1f} points ({:+.1f} to {:+.1f})".format(*(100 * x for x in lead.values()))
-    assert text.count(shown) == 2  # in the answer, and in the table
+    assert shown in text
+    for name, style in (("auc", "{:.3f} ({:.3f} to {:.3f})"), ("gain", "{:+.3f} ({:+.3f} to {:+.3f})")):
+        assert text.count(style.format(*figures["adjusted"][name].values())) == 2  # in an answer and a table
 
 
 def test_aliases_follow_neither_the_ids_nor_their_order():
@@ -158,8 +160,13 @@ def test_a_report_that_fails_keeps_the_earlier_one(awkward, tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("subjects", "changes", "failed", "words"),
     [
-        (4, {"split.folds": 0}, (), "No evidence"),
-        (8, {"split.folds": 0, "split.limit": 1}, (), "that takes scored subjects with and without it"),
+        (4, {"split.folds": 0}, (), "Not detected"),
+        (
+            8,
+            {"split.folds": 0, "split.limit": 1},
+            (),
+            "that takes scored subjects with and without the condition",
+        ),
         (8, {}, (1, 2, 3, 4), "4 of the folds diverged"),
     ],
 )

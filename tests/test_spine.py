@@ -23,8 +23,8 @@ from test_released import RELEASED
 
 import gbvvc_jax
 from gbvvc_jax.config import load_settings
+from gbvvc_jax.confounds.columns import NamedColumns
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation.columns import NamedColumns
 from gbvvc_jax.evaluation.evaluate import evaluate
 from gbvvc_jax.evaluation.scores import score_subjects
 from gbvvc_jax.evaluation.types import Retraining

@@ -11,10 +11,12 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from gbvvc_jax.api import load_corpus
+from gbvvc_jax.confounds.association import association
+from gbvvc_jax.confounds.columns import named_columns
+from gbvvc_jax.confounds.covariate import Covariate
+from gbvvc_jax.confounds.covariates import covariates
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation import baselines, intervals
-from gbvvc_jax.evaluation.columns import named_columns
-from gbvvc_jax.evaluation.covariates import Covariate, association, covariates
 from gbvvc_jax.evaluation.findings import Adversary, Confounding, Detection, OverLinear, findings_of
 from gbvvc_jax.evaluation.intervals import DEPENDENCE, auc_interval, wilson
 from gbvvc_jax.evaluation.offsets import fold_offsets
@@ -192,7 +194,7 @@ def test_a_label_that_is_only_a_covariate_is_called_out(name):
     results = made_up_evaluation(CONFOUNDED[name], {"split.folds": 0 if name == "sex" else 5}, skill=9)
     found = findings_of(results)
     assert results.baselines["confounds"].performance.auc.value > 0.9
-    assert (found.detection, found.confounding) == (Detection.CONFOUNDED, Confounding.LIKELY)
+    assert (found.detection.detected, found.confounding) == ("unclear", Confounding.LIKELY)
     assert f"a confound of “{name}”." in answers(results)[1].reasons
     assert f"a confound of “{name}”" in summary(RunResults(results))
 
@@ -214,7 +216,7 @@ def test_consequences_and_names_are_no_confounds(tmp_path):
         name: why for name, (_, why) in left_out.items()
     }
     found = findings_of(results)
-    assert (found.detection, found.confounding) == (Detection.PROBABLE, Confounding.NO_SIGN)
+    assert (found.detection, found.confounding) == (Detection.BY_INTERVAL, Confounding.NO_SIGN)
     assert "“column 28”" in answers(results)[1].reasons
     lines = pd.read_csv(made_up_run(tmp_path, corpus, changes).subjects).assign(burden=graded)
     right = lines.query("condition == 'b' and dam_vote == 1").burden
@@ -244,12 +246,12 @@ def permutation(p_value, count):
     ("options", "detection", "adversary"),
     [
         ({"skill": 0}, Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
-        ({}, Detection.PROBABLE, Adversary.NO_EVIDENCE),
+        ({}, Detection.BY_INTERVAL, Adversary.NO_EVIDENCE),
         (permutation(0.01, 99), Detection.DETECTED, Adversary.NO_EVIDENCE),
         (permutation(0.2, 99), Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
-        (permutation(0.2, 4), Detection.PROBABLE, Adversary.NO_EVIDENCE),
+        (permutation(0.2, 4), Detection.BY_INTERVAL, Adversary.NO_EVIDENCE),
         (permutation(0.6, 4), Detection.NO_EVIDENCE, Adversary.NO_EVIDENCE),
-        ({"skill": (0, 4)}, Detection.PROBABLE, Adversary.HELPED),
+        ({"skill": (0, 4)}, Detection.BY_INTERVAL, Adversary.HELPED),
         ({"skill": (4, 0)}, Detection.NO_EVIDENCE, Adversary.HARMED),
         ({"skill": (-4, 0)}, Detection.NO_EVIDENCE, Adversary.AT_CHANCE),
         ({"skill": (3, -3)}, Detection.BELOW_CHANCE, Adversary.HARMED),
@@ -335,13 +337,13 @@ def test_a_site_that_nests_in_the_class_is_named_however_small(subjects, name, c
     found = findings_of(results)
     assert found.confounding is Confounding.LIKELY
     assert f"“{name}”" in answers(results)[1].reasons.partition("A model of")[0]
-    assert found.detection not in (Detection.DETECTED, Detection.PROBABLE)
+    assert found.detection not in (Detection.DETECTED, Detection.BY_INTERVAL)
 
 
 def test_small_groups_get_fishers_p_value():
     counts = np.array([[5, 1], [1, 5]])
     truth, text = np.repeat([0, 1, 0, 1], counts.ravel()), np.repeat(list("xxyy"), counts.ravel())
-    _, p_value = association(Covariate("sex", text, None), truth)
+    p_value = association(Covariate("sex", text, None), truth).p_value
     assert p_value == pytest.approx(stats.fisher_exact(counts).pvalue, abs=0.01)
 
 
@@ -367,7 +369,7 @@ def test_words_among_numbers_hide_no_confound():
         with_covariates(age=np.where(NUMBER < 12, "not asked", (30 + 20 * TRUTH + NUMBER // 3).astype(str))),
         (),
     )[0]
-    assert age.is_continuous and association(age, TRUTH)[1] < 0.001
+    assert age.is_continuous and association(age, TRUTH).p_value < 0.001
 
 
 def test_covariates_that_do_better_are_said_to():
@@ -378,7 +380,9 @@ def test_covariates_that_do_better_are_said_to():
 def test_a_partial_run_gives_no_verdict():
     results = made_up_evaluation(with_covariates(**UNRELATED), {"split.limit": 3}, skill=(0, 4))
     *verdicts, speaker = answers(results)
-    assert all(each.verdict.startswith("Too early to say") and each.tone == "warning" for each in verdicts)
+    assert all(
+        "only some subjects were scored" in each.verdict and each.tone == "warning" for each in verdicts
+    )
     assert "some folds only" in speaker.reasons
 
 

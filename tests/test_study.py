@@ -49,7 +49,7 @@ def table_of(corpus, changes=None):
 def test_the_first_outputs_are_ridge_regression_and_the_others_add_nothing_linear():
     random = np.random.default_rng(0)
     rows, label, weight = random.normal(size=(60, 200)), np.arange(60) % 3, random.dirichlet(np.ones(60))
-    matrix, noise = fit_projection(rows.astype(np.float32), label, weight, 16, 1.5)
+    matrix, noise = fit_projection(rows.astype(np.float32), np.eye(3)[label, 1:], weight, 16, 1.5)
     for column, each in enumerate((1, 2)):
         theirs = Ridge(1.5**2).fit(rows, label == each, weight).coef_
         assert np.corrcoef(theirs, matrix[:, column])[0, 1] > 0.9999
@@ -70,7 +70,10 @@ def test_a_classs_subjects_weigh_the_same():
 
 def test_it_does_as_well_as_ridge_regression_and_shuffled_labels_stay_at_chance():
     corpus = wide_corpus()
-    table, truth = table_of(corpus, {"stats.permutations": 6}), corpus.subjects.class_numbers
+    table, truth = (
+        table_of(corpus, {"stats.permutations": 6, "stats.test": "network"}),
+        corpus.subjects.class_numbers,
+    )
     assert [*table.protocol.phases] == ["icm", "dam"]  # nobody has a second recording
     protocol, aucs = table.protocol.headline_only(), []
     with Trainer(table, protocol.phases, 10) as trainer:

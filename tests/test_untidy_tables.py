@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from test_corpus_tables import from_frame, read, refusal
 
+from gbvvc_jax.confounds.association import is_nested
+from gbvvc_jax.confounds.covariates import covariates
 from gbvvc_jax.corpus.names import PAPER_FEATURES, why_not_a_feature
-from gbvvc_jax.evaluation.covariates import covariates, is_nested
 
 RANDOM = np.random.default_rng(0)
 PERSON = np.arange(240) // 6

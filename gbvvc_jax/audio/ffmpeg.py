@@ -31,6 +31,7 @@ class Survey(NamedTuple):
     stated: float  # the length in seconds that the file states, or 0
     seekable: bool  # whether its timestamps can be trusted to find a segment
     is_mp4: bool
+    codec: str
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def survey(path: Path) -> Survey:
     with _open(path) as (container, stream):
         clock, form, rate = _Clock(stream), container.format.name, stream.codec_context.sample_rate
         channels, aac_rates = stream.codec_context.layout.nb_channels, set()
-        size = 0
+        size, codec = 0, stream.codec_context.name
         for packet in container.demux(stream):
             clock.start_of(packet)
             size += packet.size
@@ -84,8 +85,8 @@ def survey(path: Path) -> Survey:
         seconds = clock.end * (filled / max(size, 1) if filled - size > _LARGEST_FRAME else 1)
     if len(aac_rates) > 1:  # FFmpeg times every packet by the first one's rate
         samples = sum(piece.shape[1] for piece in decode(path, rate, 0, 2**62, False, lambda _: None))
-        return Survey(samples / rate, rate, channels, 0, False, False)
-    return Survey(seconds, rate, channels, stated, not clock.restarts, "mp4" in form)
+        return Survey(samples / rate, rate, channels, 0, False, False, codec)
+    return Survey(seconds, rate, channels, stated, not clock.restarts, "mp4" in form, codec)
 
 
 def decode(

@@ -21,6 +21,16 @@ SPARE_BYTES = 8192  # for a header and its padding
 REVISION = 2  # raise it with any change to how files are read: stores then discard what they cached
 _WIDTHS = {"PCM_S8": 1, "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 _WIDTHS |= {"FLOAT": 4, "DOUBLE": 8}
+LOSSLESS = "lossless"
+_CODECS = {  # by what libsndfile or FFmpeg calls them
+    r"pcm_[su]8": "8-bit",
+    r"(pcm_)?m?ulaw": "ulaw",
+    r"(pcm_)?alaw": "alaw",
+    r"pcm_.*|float|double|flac|alac.*|wmalossless": LOSSLESS,
+    r"mp3.*": "mp3",
+    r".*opus": "opus",
+    r".*vorbis": "vorbis",
+}
 _CHUNKED = {b"RIFF": "<", b"RF64": "<", b"RIFX": ">", b"FORM": ">"}  # WAV and AIFF, with their byte orders
 _UNSTATED = 0x7F00_0000  # programs that write to a pipe state a size from here up
 _COPY_AGAIN = "Copy it again from its source or, if no more was recorded, save it anew with an audio editor"
@@ -35,6 +45,7 @@ class Header(NamedTuple):
     channels: int
     by_ffmpeg: bool = False  # or else libsndfile decodes it
     seekable: bool = True  # whether FFmpeg may jump to a segment
+    codec: str = LOSSLESS  # in the same words whichever decoder reads it
 
 
 class _Stream(soundfile.SoundFile):
@@ -107,7 +118,7 @@ def _by_soundfile(path: Path, data: mmap.mmap) -> Header | None:
         sizes += [int(count) / max(frames, 1) for count in re.findall(rb"sample_count -i (\d+)", data[:1024])]
         _check_length(frames / rate, frames / rate * max(sizes, default=0))
         _check_rest(data, frames * channels * _WIDTHS[subtype], frames / rate)
-    return Header(frames / rate, rate, channels)
+    return Header(frames / rate, rate, channels, codec=_codec(subtype))
 
 
 def _by_ffmpeg(path: Path, data: mmap.mmap) -> Header:
@@ -115,7 +126,13 @@ def _by_ffmpeg(path: Path, data: mmap.mmap) -> Header:
     if found.is_mp4 and _starts_again(data):
         raise InputError(_JOINED)
     _check_length(found.seconds, found.stated)
-    return Header(found.seconds, found.rate, found.channels, by_ffmpeg=True, seekable=found.seekable)
+    return Header(found.seconds, found.rate, found.channels, True, found.seekable, _codec(found.codec))
+
+
+def _codec(name: str) -> str:
+    return next(
+        (ours for theirs, ours in _CODECS.items() if re.fullmatch(theirs, name.lower())), name.lower()
+    )
 
 
 def _starts_again(data: mmap.mmap) -> bool:

@@ -5,18 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from gbvvc_jax.commands.request import Request
-from gbvvc_jax.commands.steps.finish import publish
-from gbvvc_jax.commands.steps.prepare import columns_of
+from gbvvc_jax.commands.steps.finish import evaluate_run, publish
 from gbvvc_jax.config import Changes
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation.evaluate import evaluate
 from gbvvc_jax.report.summary import summary
 from gbvvc_jax.storage.records import Records
 from gbvvc_jax.storage.results import load_results, read_figures
 from gbvvc_jax.storage.workdir import Workdir
 from gbvvc_jax.support.terminal import say
 
-CHANGEABLE = ("data.severity", "report.consequences", "report.aliases")
+CHANGEABLE = ("data.adjust", "data.severity", "report.consequences", "report.aliases")
 
 
 def main(request: Request) -> int:
@@ -35,8 +33,8 @@ def write_report(workdir: str | Path, changes: Changes = None) -> dict[str, Any]
 
     Args:
         workdir: The run's folder.
-        changes: New values of `data.severity`, `report.consequences` or `report.aliases`. Columns that
-            were named before stay named, and IDs are hidden again.
+        changes: New values of `data.adjust`, `data.severity`, `report.consequences` or `report.aliases`.
+            Columns that were named before stay named, and IDs are hidden again.
 
     Returns:
         What `results.json` now holds.
@@ -51,7 +49,7 @@ def write_report(workdir: str | Path, changes: Changes = None) -> dict[str, Any]
     with folder.claimed():
         before, records = load_results(folder), Records.of_finished_run(folder)
         predictions = records.predictions()
-        columns = columns_of(predictions.corpus.subjects, settings)
-        evaluation = evaluate(predictions, columns, before.evaluation.retraining)
+        evaluation = evaluate_run(predictions, settings, before.evaluation.retraining)
+        evaluation = replace(evaluation, unlearned=before.evaluation.unlearned)
         publish(records, predictions, replace(before, evaluation=evaluation), settings)
         return read_figures(folder)

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from gbvvc_jax.commands.request import Request
 from gbvvc_jax.commands.steps.load import Given
 from gbvvc_jax.commands.steps.prepare import prepare
-from gbvvc_jax.features.store import read_store
 from gbvvc_jax.fields.execution import RuntimeSettings
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.report.summary import summary
@@ -17,7 +16,6 @@ from gbvvc_jax.storage.workdir import Workdir
 from gbvvc_jax.support import runtime
 from gbvvc_jax.support.cluster import Cluster, Message
 from gbvvc_jax.support.terminal import say
-from gbvvc_jax.training.runs import RunTable
 
 
 def main(request: Request) -> int:
@@ -75,7 +73,7 @@ def _join(settings: RuntimeSettings) -> Cluster:
 def _train_and_finish(settings: Settings, workdir: Workdir, cluster: Cluster) -> None:
     from gbvvc_jax.commands.steps import finish, train  # a finished run is shown without JAX
 
-    records = Records(RunTable(read_store(workdir.store), settings.recipe, settings.data.positive), workdir)
+    records = Records.of(workdir, settings)
     train.train_share(records, cluster, settings.runtime)
     cluster.meet("trained")
     if cluster.leads:

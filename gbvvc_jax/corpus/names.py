@@ -45,6 +45,7 @@ CLINICAL_MEASURES = (
 )
 # How the dimensions of pretrained encoders are named. One of them alone means nothing to a reader.
 ENCODER_PREFIXES = ("wav2vec2 ", "whisper ")
+MOST_VARYING_LEVELS = 12  # values of a column that varies within subjects, such as their tasks
 PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
 
@@ -136,6 +137,11 @@ def is_site_or_device(name: str) -> bool:
 def is_usual_confound(name: str) -> bool:
     """Return whether `name` suggests a usual confound: a site, equipment, age, sex or a year."""
     return is_site_or_device(name) or bool(_TRAITS.search(words(name)) or re.search(r"\byear\b", words(name)))
+
+
+def is_date(name: str) -> bool:
+    """Return whether `name` suggests a date, which may be written as a number."""
+    return bool(re.search(r"\b\w*dates?\b", words(name))) and why_not_a_feature(name) is NotAFeature.VISIT
 
 
 def is_subtype(name: str) -> bool:

@@ -6,21 +6,23 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.corpus.checks import class_problems, subject_count_problems
+from gbvvc_jax.corpus.covariates import add_covariates
 from gbvvc_jax.corpus.formats import read_sheet
 from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.missing import check_codes, missing_codes
-from gbvvc_jax.corpus.names import LABEL, is_site_or_device, is_usual_confound
+from gbvvc_jax.corpus.names import LABEL
 from gbvvc_jax.corpus.notes import Note, Topic
 from gbvvc_jax.corpus.sheet import PATH, RECORDING, SUBJECT, Sheet, Texts, key, numbered
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError, NoClassesError, refuse
 from gbvvc_jax.fields.data import DataSettings
+from gbvvc_jax.fields.rules import parts
 from gbvvc_jax.support.text import listed
 
 # What Kaldi's recipes and their like put around the ID of a speaker's altered copy.
@@ -30,7 +32,6 @@ _VARIES = (
     "The outcome varies within a person, and a study needs one class for each: correct the label, or keep "
     "each person's rows of one class"
 )
-FEW_VARYING = 0.2  # share of subjects in whom a covariate may vary: one odd visit must not hide a confound
 _NUMBERED_ANEW = ". Only if each class's folder numbers its own people anew, set data.ids_per_class=true"
 
 
@@ -49,19 +50,18 @@ class People(NamedTuple):
 
         Args:
             sheet: The main table. Notes and problems are added to it.
-            columns: The candidates. Those with one value per subject, or nearly so, and the usual
-                confounds become covariates.
+            columns: The candidates.
             ignored: Columns that are not checked for missing-value codes.
         """
         ids = np.array([*self.subjects.ids, ""], object)[self.subject if self.owner is None else self.owner]
         others = [name for name in columns if name not in (self.subject_column, self.label_column)]
         if self.label_column and "___" in self.label_column:  # REDCap's other boxes of the same question
             others = [name for name in others if name.split("___")[0] != self.label_column.split("___")[0]]
-        own = _covariates(sheet, ids, self.subjects.ids, others)
-        for name in own if any(self.subjects.labels) else ():
-            if name not in ignored:
+        subjects = add_covariates(self.subjects, sheet, ids, others)
+        for name in others if any(subjects.labels) else ():
+            if name in subjects.covariates and name not in ignored:
                 check_codes(sheet, name)
-        return replace(self.subjects, covariates={**own, **self.subjects.covariates})
+        return subjects
 
 
 def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
@@ -76,6 +76,7 @@ def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
         The subjects, and the one that each row belongs to.
     """
     column, sheet.codes = _subject_column(sheet, data), missing_codes(data.missing)
+    sheet.adjusted = frozenset(filter(None, map(sheet.lookup, parts(data.adjust))))
     ids = _ids(sheet, column, data.subject_pattern)
     if not labelled:
         if data.ids_per_class and (label := label_column(sheet, data)):
@@ -107,15 +108,14 @@ def read_people(sheet: Sheet, data: DataSettings, labelled: bool) -> People:
     sources = [(sheet, ids), *([_joined(second, sheet, ids, data)] if second else [])]
     labels = _labels(sources, label, sheet)
     known, subject = _numbered_ids(np.array([i if i in labels else "" for i in ids], object))
-    covariates = {}
+    subjects = Subjects(known, tuple(labels[i] for i in known))
     for table, theirs in sources[1:]:
         others = [name for name in table.table.column_names if name not in (table.subject_column, label)]
-        covariates = _covariates(table, theirs, known, others)
-        for name in covariates:
+        subjects = add_covariates(subjects, table, theirs, others)
+        for name in subjects.covariates:
             check_codes(table, name)
         sheet.problems += table.problems
         sheet.notes += [note for note in table.notes if note.topic is Topic.UNUSED_COVARIATE]
-    subjects = Subjects(known, tuple(labels[i] for i in known), covariates)
     sheet.problems += similar_id_problems(sheet, known, subject)
     too_few = tuple(f"{holder.name}: {problem}" for problem in class_problems(subjects) if known)
     return People(subjects, subject, column, own_label, too_few)
@@ -318,45 +318,3 @@ def similar_id_problems(sheet: Sheet, ids: tuple[str, ...], subject: NDArray[np.
         for pair in pairs
         if pair[0] != pair[1]
     ]
-
-
-def _one_value_per_subject(sheet: Sheet, column: str, ids: Texts, known: tuple[str, ...]) -> tuple[str, ...]:
-    """Reduce a column to one value per subject: the mean of its numbers, or all of its categories.
-
-    An age or a site may change between visits and still be a confound.
-    """
-    numbers, own = sheet.numbers(column), {subject: set[Any]() for subject in known}
-    is_number = not is_site_or_device(column) and np.isfinite(numbers).any()
-    for subject, value in set(
-        zip(ids, numbers if is_number else map(label_key, sheet.recorded(column)), strict=True)
-    ):
-        if subject in own and (np.isfinite(value) if is_number else value):
-            own[subject].add(value)
-    return tuple(
-        f"{np.mean(sorted(each)):g}" if each and is_number else " + ".join(sorted(each))
-        for each in own.values()
-    )
-
-
-def _covariates(
-    sheet: Sheet, ids: Texts, known: tuple[str, ...], columns: Iterable[str]
-) -> dict[str, tuple[str, ...]]:
-    """Return the columns that hold one value per subject, each in one spelling, and the usual confounds."""
-    covariates, people, unused = {}, set(known), []
-    for column in columns:
-        pairs = set(zip(ids, sheet.recorded(column), strict=True))
-        given = {(i, cell) for i, cell in pairs if i in people and cell}
-        values = {i: label_key(cell) for i, cell in given}
-        varying = {i for i, cell in given if values[i] != label_key(cell)}
-        if values and not varying:
-            cells = sorted({cell for _, cell in given}, reverse=True)
-            spelling = {label_key(cell): re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for cell in cells}
-            covariates[column] = tuple(spelling[values[i]] if i in values else "" for i in known)
-        elif values and (is_usual_confound(column) or len(varying) <= FEW_VARYING * len(values)):
-            covariates[column] = _one_value_per_subject(sheet, column, ids, known)
-        else:
-            unused.append(column)
-    if unused:
-        fact = f"Not a covariate (empty, or with several values for a subject): {', '.join(unused)}"
-        sheet.notes.append(Note.of(fact, topic=Topic.UNUSED_COVARIATE))
-    return covariates

@@ -90,6 +90,7 @@ class Sheet:
     lines: NDArray[np.int_] | None = None  # [rows], line numbers, if the table is one file of lines
     classes_are_folders: bool = False  # the labels are folders' names
     codes: tuple[str, ...] = ()  # the missing-value codes in `data.missing`
+    adjusted: frozenset[str] = frozenset()  # its columns that `data.adjust` names
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Sequence[str]], origins: Sequence[str]) -> "Sheet":

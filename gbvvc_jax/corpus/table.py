@@ -171,6 +171,8 @@ def choose_features(
         if name in taken:
             continue
         why = NotAFeature.IGNORED if name in ignored else NotAFeature.SEVERITY if name == severity else None
+        if not why and name not in allowed and name in sheet.adjusted:
+            why = NotAFeature.COVARIATE
         if not why and name not in allowed:
             why = kinds.why_not_a_feature(name)
         values = None if why else sheet.numbers(name)

@@ -20,6 +20,8 @@ class Subjects:
     ids: tuple[str, ...]
     labels: tuple[str, ...]  # one spelling per class; empty strings where labels were not asked for
     covariates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # column -> text per subject
+    # Columns that vary within subjects, such as the task: how often each subject has each value.
+    varying: Mapping[str, tuple[Mapping[str, int], ...]] = field(default_factory=dict)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -33,8 +35,12 @@ class Subjects:
 
     def among(self, kept: Sequence[bool]) -> "Subjects":
         """Return the subjects for whom `kept` is true, with their labels and covariates."""
-        covariates = {name: tuple(compress(values, kept)) for name, values in self.covariates.items()}
-        return Subjects(tuple(compress(self.ids, kept)), tuple(compress(self.labels, kept)), covariates)
+
+        def columns(cells: Mapping[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]:
+            return {name: tuple(compress(values, kept)) for name, values in cells.items()}
+
+        ids, labels = tuple(compress(self.ids, kept)), tuple(compress(self.labels, kept))
+        return Subjects(ids, labels, columns(self.covariates), columns(self.varying))
 
     @property
     def class_numbers(self) -> NDArray[np.int32]:
@@ -107,6 +113,8 @@ class Corpus:
     notes: tuple[Note, ...] = ()
     synthetic: bool = False
     read_with: Mapping[str, Any] = field(default_factory=dict)  # the `data` fields that were set
+    # For audio, per recording: what `audio/conditions.py` measures, by key. None where it could not.
+    recording_conditions: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     # If a DataFrame was read: its own value for each text of `subject`, `condition` and `recording`.
     values_as_given: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, compare=False)
 
@@ -121,8 +129,12 @@ class Corpus:
 
     def named_recordings(self) -> set[tuple[str, str]]:
         """Return the subject ID and the name of each recording."""
-        owners = self.subject[np.unique(self.recording, return_index=True)[1]]
-        return {(self.subjects.ids[n], name) for n, name in zip(owners, self.recording_names, strict=True)}
+        pairs = zip(self.recording_owners(), self.recording_names, strict=True)
+        return {(self.subjects.ids[n], name) for n, name in pairs}
+
+    def recording_owners(self) -> NDArray[np.int32]:
+        """Return each recording's subject, as a position in `subjects.ids`."""
+        return self.subject[np.unique(self.recording, return_index=True)[1]]
 
     def rows_by_subject(self) -> list[slice]:
         """Return the slice of rows that belongs to each subject, in the order of `subjects.ids`."""

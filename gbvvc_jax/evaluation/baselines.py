@@ -14,9 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
+from gbvvc_jax.confounds.conditions import NOISE_FLOOR
+from gbvvc_jax.confounds.covariate import Covariate, Kind, is_stated
 from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.evaluation.covariates import Covariate
 from gbvvc_jax.evaluation.offsets import fold_offsets
 from gbvvc_jax.evaluation.scores import Floats, HeldOut, Scores
 from gbvvc_jax.evaluation.types import BaselineKind
@@ -69,7 +70,7 @@ def baseline_scores(
     Args:
         corpus: The rows and labels.
         held_out: The subjects to score, and their folds.
-        covariates: The possible confounds. Without any, there is no baseline of covariates.
+        covariates: The possible confounds. The noise floor among them gives the non-speech control.
         with_offsets: Whether the network's scores have offsets. With them alone, a baseline would be ahead.
 
     Returns:
@@ -86,7 +87,12 @@ def baseline_scores(
         BaselineKind.PRIOR: scores(prior(truth, folds)),
         BaselineKind.LOGISTIC: scores(logistic(corpus, folds)),
     }
-    if covariates:
+    for each in covariates:
+        if each.kind is Kind.EQUIPMENT and each.name.startswith(NOISE_FLOOR) and each.varying_parts:
+            found[BaselineKind.NON_SPEECH] = scores(
+                non_speech(np.column_stack(each.varying_parts), truth, folds)
+            )
+    if covariates := [each for each in covariates if is_stated(each.name, each.kind)]:
         facts = np.nan_to_num(_facts(covariates), nan=np.inf)
         alike = np.unique(facts, axis=0, return_inverse=True)[1].ravel()[subjects]
         own = scores(confounds(covariates, truth, folds))
@@ -149,11 +155,24 @@ def confounds(covariates: Sequence[Covariate], truth: NDArray[np.integer], folds
     return _cross_validate(score, folds, truth)
 
 
+def non_speech(noise: Floats, truth: NDArray[np.integer], folds: Folds) -> Outputs:
+    """Cross-validate logistic regression on the spectrum of the pauses, `noise` [subjects, bands]."""
+
+    def score(fold: NDArray[np.intp]) -> list[Floats]:
+        known = ~np.isin(np.arange(len(truth)), fold)
+        everybody = _Linear(noise[known], truth[known])(noise)
+        return [*everybody[fold, None], everybody]
+
+    return _cross_validate(score, folds, truth)
+
+
 def _facts(covariates: Sequence[Covariate]) -> Floats:  # [subjects, columns]
     return np.column_stack([column for covariate in covariates for column in _columns(covariate)])
 
 
 def _columns(covariate: Covariate) -> list[NDArray]:
+    if covariate.profile is not None:
+        return covariate.varying_parts
     if covariate.is_continuous:
         return [np.asarray(covariate.numbers)]
     levels = sorted(covariate.groups().values(), key=np.sum)[-MOST_CATEGORIES:]

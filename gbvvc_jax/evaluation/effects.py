@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from gbvvc_jax.confounds.covariate import FEWEST_SHOWN
 from gbvvc_jax.corpus.names import ENCODER_PREFIXES
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.evaluation.covariates import FEWEST_SHOWN
 from gbvvc_jax.evaluation.intervals import ALPHA
 from gbvvc_jax.evaluation.ranks import Group, mann_whitney, shift, spearman_within
 from gbvvc_jax.evaluation.scores import Floats, HeldOut

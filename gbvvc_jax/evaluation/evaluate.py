@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.columns import NamedColumns, parse_numbers
+from gbvvc_jax.confounds.covariate import Covariate, Kind
 from gbvvc_jax.corpus.sessions import row_files
 from gbvvc_jax.corpus.types import Corpus, Subjects
-from gbvvc_jax.evaluation.columns import NamedColumns, parse_numbers
-from gbvvc_jax.evaluation.covariates import Covariate, association, covariates, is_nested, subgroups
+from gbvvc_jax.evaluation.confounding import beyond_covariates, check, equipment_auc
 from gbvvc_jax.evaluation.effects import effects
-from gbvvc_jax.evaluation.intervals import wilson
+from gbvvc_jax.evaluation.findings import control_beats_chance, differing_in
 from gbvvc_jax.evaluation.scores import HeldOut, Scores, score_subjects
 from gbvvc_jax.evaluation.severity import severity_figures
 from gbvvc_jax.evaluation.statistics import Sample, confusion
@@ -19,15 +20,14 @@ from gbvvc_jax.evaluation.types import (
     Baseline,
     BaselineKind,
     Confusion,
-    CovariateCheck,
     Estimate,
     Evaluation,
     Overview,
     Retraining,
     Severity,
     Statistics,
-    Subgroup,
 )
+from gbvvc_jax.support.threads import one_blas_thread
 from gbvvc_jax.training.predictions import Predictions
 from gbvvc_jax.training.protocol import Protocol
 
@@ -37,7 +37,7 @@ def evaluate(predictions: Predictions, columns: NamedColumns, retraining: Retrai
 
     Args:
         predictions: The main cross-validation.
-        columns: The covariates that the user named as a severity score or as consequences.
+        columns: The covariates that the user named as a severity score, as consequences or to adjust for.
         retraining: The figures of further cross-validations, which are passed on as they are.
 
     Returns:
@@ -48,18 +48,36 @@ def evaluate(predictions: Predictions, columns: NamedColumns, retraining: Retrai
     if not len(held_out.subject):
         return in_brief
     sample, headline = Sample(held_out.truth, held_out.positive), held_out.detectors[protocol.headline.key]
-    known = covariates(corpus, columns.consequences)
-    baselines, their_scores = _baselines(corpus, held_out, known, sample, headline)
+    confounds, truth = Confounds.of(corpus, columns), corpus.subjects.class_numbers
+    baselines, their_scores = _baselines(corpus, held_out, confounds.known, sample, headline)
     ranked = {**held_out.detectors, **their_scores} if sample.fewest else {}
-    return replace(
+    evaluation = replace(
         in_brief,
         statistics=_statistics(predictions, held_out, sample),
         baselines=baselines,
         roc={str(key): sample.roc(scores) for key, scores in ranked.items()},
-        covariates=tuple(_check(each, corpus.subjects, held_out, headline) for each in known),
+        covariates=tuple(check(each, truth, held_out, headline) for each in confounds.known),
         severity=_severity(corpus.subjects, columns.severity, protocol, held_out),
         effects=effects(corpus, held_out, headline.ranking),
     )
+    if not sample.fewest:
+        return evaluation
+    chosen, rankings = confounds.adjusted(truth), {key: own.ranking for key, own in their_scores.items()}
+    equipment = [
+        c for c in confounds.known if c.kind is Kind.EQUIPMENT and c.name in differing_in(evaluation)
+    ]
+    control = rankings[BaselineKind.NON_SPEECH] if control_beats_chance(evaluation) else None
+    with one_blas_thread():
+        adjusted, for_all = beyond_covariates(
+            confounds,
+            chosen,
+            evaluation.covariates,
+            held_out,
+            headline.ranking,
+            rankings.get(BaselineKind.LOGISTIC),
+        )
+        by_equipment = equipment_auc(equipment, chosen, held_out, control)
+    return replace(evaluation, adjusted=adjusted, adjusted_for_all=for_all, equipment_auc=by_equipment)
 
 
 def _overview(predictions: Predictions, held_out: HeldOut) -> Overview:
@@ -126,27 +144,6 @@ def _baselines(
             step = baselines.row_step(corpus, baselines.folds_of(held_out))
         found[kind] = Baseline(figures, sample.paired(headline, own), step)
     return found, {kind: own for kind, own in scores.items() if kind is not BaselineKind.PRIOR}
-
-
-def _check(covariate: Covariate, subjects: Subjects, held_out: HeldOut, headline: Scores) -> CovariateCheck:
-    def subgroup(name: str, members: NDArray[np.bool_]) -> Subgroup:
-        own, scores = Sample(held_out.truth[members], held_out.positive), headline.among(members)
-        accuracy = wilson(scores.vote == own.truth)
-        return Subgroup(name, len(own.truth), int(own.is_positive.sum()), accuracy, own.auc(scores))
-
-    truth = subjects.class_numbers
-    strength, p_value = (None, None) if covariate.left_out else association(covariate, truth)
-    groups = {} if covariate.left_out else subgroups(covariate, held_out.subject)
-    return CovariateCheck(
-        name=covariate.name,
-        given=covariate.name in subjects.covariates,
-        left_out=covariate.left_out or None,
-        missing=int((covariate.text == "").sum()),
-        cramers_v=strength,
-        p_value=p_value,
-        nested=not covariate.left_out and is_nested(covariate, truth),
-        subgroups=tuple(subgroup(name, members) for name, members in groups.items()),
-    )
 
 
 def _severity(subjects: Subjects, column: str, protocol: Protocol, held_out: HeldOut) -> Severity | None:

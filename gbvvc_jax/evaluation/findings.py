@@ -1,26 +1,37 @@
 """The answers that an `Evaluation` allows, as data. The report puts them into words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
+from gbvvc_jax.confounds.association import ALPHA, differing
+from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, NO_PAUSES, NOISE_FLOOR
+from gbvvc_jax.confounds.covariate import SAMPLE_RATE, Kind
 from gbvvc_jax.evaluation.types import BaselineKind, Estimate, Evaluation, Gain, Performance, PermutationTest
 
-ALPHA = 0.05
 AS_WELL = 0.02  # a baseline that comes this close does as well
+# A detector may hear equipment better than it is measured, so adjusting cannot be trusted from this AUC up.
+MOST_FROM_EQUIPMENT = 0.7
 
 
 class Detection(Enum):
-    """Is the condition detected beyond chance?"""
+    """Is the condition detected? Each answer is a verdict and its reason."""
 
-    DETECTED = auto()  # by the permutation test
-    PROBABLE = auto()  # by the AUC's interval alone
-    CONFOUNDED = auto()  # the classes differ, but a covariate may be why
-    NO_EVIDENCE = auto()
-    BELOW_CHANCE = auto()
-    TOO_EARLY = auto()
-    UNKNOWN = auto()
+    DETECTED = "yes", "the permutation test finds it"
+    BY_INTERVAL = "yes", "the AUC's interval lies above chance"
+    NO_EVIDENCE = "no", "chance alone could give this result"
+    BELOW_CHANCE = "no", "the detector does worse than chance"
+    EXPLAINED = "no", "covariates can explain the difference between the classes"
+    EQUIPMENT = "unclear", "the classes were recorded differently"
+    NO_OVERLAP = "unclear", "the classes hardly overlap in their covariates"
+    CONFOUNDED = "unclear", "covariates that were not adjusted for could explain it"
+    DISPUTED = "unclear", "the permutation test and the AUC's interval disagree"
+    TOO_EARLY = "unclear", "only some subjects were scored"
+    UNKNOWN = "unclear", "that takes scored subjects with and without the condition"
+
+    def __init__(self, detected: str, reason: str):
+        self.detected, self.reason = detected, reason
 
 
 class Confounding(Enum):
@@ -28,6 +39,7 @@ class Confounding(Enum):
 
     LIKELY = auto()
     POSSIBLE = auto()
+    NOT_ALL = auto()  # the classes differ in covariates, and the effect remains beyond them
     NO_SIGN = auto()
     HARDLY_CHECKED = auto()  # there are only facts of recording to go by
     NO_COVARIATES = auto()
@@ -43,6 +55,7 @@ class OverLinear(Enum):
     AT_CHANCE = auto()  # it leads, but does not itself beat chance
     AS_GOOD = auto()
     WORSE = auto()
+    UNLIKE = auto()  # logistic regression may use the covariates that the network unlearned
     TOO_EARLY = auto()
     NOT_CHECKED = auto()
 
@@ -90,8 +103,11 @@ class Findings:
         adversary: Whether the headline detector beats the reference detector.
         is_tested: Whether there are enough permutations for the test to reach 0.05.
         rivals: The baselines that a reader must be warned of.
-        differing: The covariates in which the classes differ, the strongest first.
+        differing: The possible confounds in which the classes differ, the strongest first.
+        equipment: Those among them that only the equipment or the room can cause.
         nested: Those among them of which no value occurs in two classes.
+        may_follow: The recording conditions that differ too, but that the condition may truly change.
+        figure: The key in `results.json` of the figure that the verdict rests on.
     """
 
     detection: Detection
@@ -101,37 +117,84 @@ class Findings:
     is_tested: bool
     rivals: Mapping[BaselineKind, Rival]
     differing: tuple[str, ...]
+    equipment: tuple[str, ...]
     nested: tuple[str, ...]
+    may_follow: tuple[str, ...]
+    figure: str
 
 
 def findings_of(evaluation: Evaluation) -> Findings:
     """Answer a study's questions. No answer says more than its test allows, and a partial run gives none."""
-    test, checks = evaluation.retraining.permutation, evaluation.covariates
-    tested = sorted(((c.p_value, c.name) for c in checks if c.p_value is not None), key=lambda pair: pair[0])
-    significant = [name for p_value, name in tested if p_value * len(tested) < ALPHA]  # Bonferroni's rule
-    nested = tuple(check.name for check in checks if check.nested)
-    differing = tuple(dict.fromkeys([*significant, *nested]))
+    kinds = {check.name: check.kind for check in evaluation.covariates}
+    names = differing_in(evaluation)
+    confounds = tuple(name for name in names if kinds[name] is not Kind.VOICE)
+    nested = tuple(check.name for check in evaluation.covariates if check.nested)
     rivals = {
         kind: rival
         for kind in (BaselineKind.CONFOUNDS, BaselineKind.LOGISTIC)
         if (rival := _rival(evaluation, kind))
     }
+    is_unlike = any(each.name in confounds for each in evaluation.unlearned)
     # Nesting counts too, however little a model can learn from its groups.
-    is_confounded = BaselineKind.CONFOUNDS in rivals or bool(nested)
+    is_rivalled = BaselineKind.CONFOUNDS in rivals or bool(nested)
+    detection = _detection(evaluation, confounds, nested, is_rivalled)
+    if is_unlike:
+        rivals.pop(BaselineKind.LOGISTIC, None)
+    if detection.detected == "yes":  # the effect has been shown beyond them
+        rivals.pop(BaselineKind.CONFOUNDS, None)
     return Findings(
-        _detection(evaluation, is_confounded),
-        _confounding(evaluation, is_confounded, bool(differing)),
-        _over_linear(evaluation),
-        _adversary(evaluation),
-        _can_decide(test),
-        rivals,
-        differing,
-        nested,
+        detection=detection,
+        confounding=_confounding(evaluation, detection, is_rivalled, bool(confounds)),
+        over_linear=_over_linear(evaluation, is_unlike),
+        adversary=_adversary(evaluation),
+        is_tested=_can_decide(evaluation.retraining.permutation),
+        rivals=rivals,
+        differing=confounds,
+        equipment=tuple(name for name in names if kinds[name] is Kind.EQUIPMENT),
+        nested=nested,
+        may_follow=tuple(name for name in names if kinds[name] is Kind.VOICE),
+        figure=_deciding_figure(evaluation, detection),
     )
 
 
+def control_beats_chance(evaluation: Evaluation) -> bool:
+    """Tell whether the pauses alone tell the class."""
+    control = evaluation.baseline(BaselineKind.NON_SPEECH)
+    return control is not None and _is_above(control.performance.auc, 0.5)
+
+
+def differing_in(evaluation: Evaluation) -> list[str]:
+    """Name the covariates that differ. The control can find a noise floor that no single band shows."""
+    floor = [
+        c.name for c in evaluation.covariates if c.kind is Kind.EQUIPMENT and c.name.startswith(NOISE_FLOOR)
+    ]
+    found = differing(evaluation.covariates)
+    # The noise floor leads: it is the likeliest to be heard.
+    return list(
+        dict.fromkeys([*floor * (control_beats_chance(evaluation) or bool({*floor} & {*found})), *found])
+    )
+
+
+def unchecked(evaluation: Evaluation) -> tuple[str, ...]:
+    """Name the conditions of the equipment that could not be checked: all of them, without the audio."""
+    checks = {c.name: c for c in evaluation.covariates if c.kind is Kind.EQUIPMENT and c.name != SAMPLE_RATE}
+    names = (*(each.name for each in CONDITIONS if each.is_equipment), CODEC)
+    return tuple(name for name, check in checks.items() if check.left_out == NO_PAUSES) if checks else names
+
+
+def _deciding_figure(evaluation: Evaluation, detection: Detection) -> str:
+    of_adjusted = "adjusted" if evaluation.adjusted else ""
+    if detection is Detection.EQUIPMENT:
+        return "equipment_auc"
+    if detection is Detection.NO_OVERLAP and of_adjusted:
+        return "adjusted.overlap"
+    if detection is Detection.CONFOUNDED and (everything := evaluation.adjusted_for_all):
+        return f"adjusted_for_all.{'auc' if everything.auc else 'overlap'}"
+    return f"{of_adjusted or f'statistics.{evaluation.protocol.headline.key}'}.auc"
+
+
 def _can_decide(test: PermutationTest) -> bool:
-    return test.p_value is not None and (1 + test.failed) / (1 + len(test.null)) <= ALPHA
+    return test.p_value is not None and (1 + test.failed) / (1 + max(len(test.null), test.most)) <= ALPHA
 
 
 def _is_above(figure: Estimate | None, chance: float) -> bool:
@@ -158,32 +221,66 @@ def _rival(evaluation: Evaluation, kind: BaselineKind) -> Rival | None:
     return None
 
 
-def _detection(evaluation: Evaluation, is_confounded: bool) -> Detection:
-    test = evaluation.retraining.permutation
-    if not evaluation.headline or not (auc := evaluation.headline.auc):
+def _detection(
+    evaluation: Evaluation, confounds: Sequence[str], nested: Sequence[str], is_rivalled: bool
+) -> Detection:
+    adjusted, everything = evaluation.adjusted, evaluation.adjusted_for_all
+    if not evaluation.headline or not (plain := evaluation.headline.auc):
         return Detection.UNKNOWN
     if evaluation.overview.partial:
         return Detection.TOO_EARLY
-    if is_tested := _can_decide(test):
-        is_detected = (test.p_value or 1) <= ALPHA and auc.value > 0.5
-    else:  # too few permutations cannot show an effect, but one that does as well casts doubt on it
-        is_detected = auc.low > 0.5 and test.as_good == test.failed
-    if not is_detected:
-        return Detection.BELOW_CHANCE if auc.high < 0.5 else Detection.NO_EVIDENCE
-    return Detection.CONFOUNDED if is_confounded else Detection.DETECTED if is_tested else Detection.PROBABLE
+    if (evaluation.equipment_auc or 0) >= MOST_FROM_EQUIPMENT:
+        return Detection.EQUIPMENT
+    names = {*(adjusted.covariates if adjusted else ())}
+    if not (auc := adjusted.auc if adjusted else plain) or names & {*nested}:
+        return Detection.NO_OVERLAP
+    found = _beyond_chance(auc, evaluation.retraining.permutation, names)
+    if found is Detection.NO_EVIDENCE and plain.low > 0.5 and names & {*confounds}:
+        return Detection.EXPLAINED
+    if found.detected == "yes" and ({*confounds} - names or is_rivalled):
+        # Results of an earlier release have no adjusted figures at all.
+        remains = _is_above(everything.auc, 0.5) if everything else bool(adjusted)
+        return found if remains and not nested else Detection.CONFOUNDED
+    return found
 
 
-def _confounding(evaluation: Evaluation, is_confounded: bool, do_classes_differ: bool) -> Confounding:
+def _beyond_chance(auc: Estimate, test: PermutationTest, adjusted: Set[str]) -> Detection:
+    if not _can_decide(test):  # too few permutations cannot show an effect, but one as good casts doubt on it
+        if auc.low > 0.5 and test.as_good == test.failed:
+            return Detection.BY_INTERVAL
+    elif (test.p_value or 1) <= ALPHA:
+        # A test that did not allow for a covariate may have found just that.
+        if auc.value > 0.5 if adjusted <= {*test.within} else auc.low > 0.5:
+            return Detection.DETECTED
+    elif test.most and auc.low > 0.5:  # the network may find what its linear model does not
+        return Detection.DISPUTED
+    return Detection.BELOW_CHANCE if auc.high < 0.5 else Detection.NO_EVIDENCE
+
+
+def _confounding(
+    evaluation: Evaluation, detection: Detection, is_rivalled: bool, do_classes_differ: bool
+) -> Confounding:
+    if detection in (Detection.EQUIPMENT, Detection.CONFOUNDED, Detection.EXPLAINED):
+        return Confounding.LIKELY
+    if detection is Detection.NO_OVERLAP:
+        return Confounding.LIKELY if do_classes_differ else Confounding.POSSIBLE
     used = [check for check in evaluation.covariates if not check.left_out]
     if evaluation.statistics and not used:
         return Confounding.NO_COVARIATES
-    if not (baseline := evaluation.baseline(BaselineKind.CONFOUNDS)):
+    if evaluation.baselines is None or detection is Detection.UNKNOWN:
         return Confounding.NOT_CHECKED
     if evaluation.overview.partial:
         return Confounding.TOO_EARLY
-    if is_confounded:
+    if detection.detected == "yes" and (is_rivalled or do_classes_differ):
+        return (
+            Confounding.NOT_ALL
+            if evaluation.adjusted or evaluation.adjusted_for_all
+            else Confounding.POSSIBLE
+        )
+    if is_rivalled:
         return Confounding.LIKELY
-    if do_classes_differ or _beats_chance(baseline.performance, len(evaluation.overview.classes)):
+    baseline, classes = evaluation.baseline(BaselineKind.CONFOUNDS), len(evaluation.overview.classes)
+    if do_classes_differ or (baseline and _beats_chance(baseline.performance, classes)):
         return Confounding.POSSIBLE
     return Confounding.NO_SIGN if any(check.given for check in used) else Confounding.HARDLY_CHECKED
 
@@ -192,12 +289,14 @@ def _headline_beats_chance(evaluation: Evaluation) -> bool:
     return evaluation.headline is not None and _is_above(evaluation.headline.auc, 0.5)
 
 
-def _over_linear(evaluation: Evaluation) -> OverLinear:
+def _over_linear(evaluation: Evaluation, is_unlike: bool) -> OverLinear:
     baseline = evaluation.baseline(BaselineKind.LOGISTIC)
     if not baseline or not (lead := baseline.gain.auc):
         return OverLinear.NOT_CHECKED
     if evaluation.overview.partial:
         return OverLinear.TOO_EARLY
+    if is_unlike:
+        return OverLinear.UNLIKE
     if lead.value <= AS_WELL:
         return OverLinear.WORSE if lead.value < -AS_WELL else OverLinear.AS_GOOD
     if lead.low <= 0:

@@ -25,7 +25,7 @@ def wilson(hits: NDArray[np.bool_], dependence: float = DEPENDENCE) -> Estimate 
     return _score_interval(float(hits.mean()), lambda share: dependence * share * (1 - share) / len(hits))
 
 
-def auc_interval(auc: float, positives: int, others: int) -> Estimate:
+def auc_interval(auc: float, positives: float, others: float) -> Estimate:
     """Put an interval around the AUC of so many positive and other subjects.
 
     This is Newcombe's (2006) fifth method: Wilson's idea, with Hanley and McNeil's variance made symmetric.
@@ -42,6 +42,12 @@ def auc_interval(auc: float, positives: int, others: int) -> Estimate:
         )
 
     return _score_interval(auc, variance)
+
+
+def normal_interval(difference: float, variance: float) -> Estimate:
+    """Put an interval around a `difference` of two AUCs, whose `variance` takes subjects as independent."""
+    reach = _Z * float(np.sqrt(DEPENDENCE * variance))
+    return Estimate(value=difference, low=max(difference - reach, -1.0), high=min(difference + reach, 1.0))
 
 
 def _score_interval(value: float, variance: Callable[[float], float]) -> Estimate:

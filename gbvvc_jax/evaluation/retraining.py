@@ -42,7 +42,7 @@ def evaluate_retraining(table: RunTable, tried: Tried) -> Retraining:
         selection = Selection(tuple(candidates), epochs, table.recipe.split.set_aside)
     return Retraining(
         Seeds(seeds, failed, means) if len(seeds) > 1 else None,
-        PermutationTest(means[0].detectors[key].auc, null),
+        PermutationTest(means[0].detectors[key].auc, null, tuple(each.name for each in table.unlearned)),
         selection,
     )
 

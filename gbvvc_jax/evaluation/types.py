@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from gbvvc_jax.confounds.association import Association
 from gbvvc_jax.training.protocol import Protocol
+
+ENOUGH = 10  # shuffles that do as well as the true labels, at which a sequential test stops
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,7 @@ class BaselineKind(StrEnum):
     PRIOR = "prior"
     LOGISTIC = "logistic"
     CONFOUNDS = "confounds"
+    NON_SPEECH = "non_speech"
 
 
 @dataclass(frozen=True)
@@ -141,17 +145,37 @@ class Subgroup:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CovariateCheck:
+class CovariateCheck(Association):
     """Whether the classes differ in a covariate."""
 
-    name: str
     given: bool  # by the user, and not a fact of recording such as the number of rows
     left_out: str | None  # why it is not treated as a possible confound
     missing: int
-    cramers_v: float | None
-    p_value: float | None
-    nested: bool = False  # no value of it occurs in two classes
     subgroups: tuple[Subgroup, ...]
+    means: tuple[float | None, ...] = ()  # of a recording condition, in each class
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """The headline detector beyond some covariates. Where the classes hardly overlap, it has no figures."""
+
+    covariates: tuple[str, ...]
+    overlap: float  # from 1, where the covariates tell nothing of the class, to 0, where they tell all
+    auc: Estimate | None  # among people who are alike in them
+    gain: Estimate | None  # what its score adds to the AUC of a model of them
+    covariates_auc: float | None  # that model's own
+    logistic_auc: Estimate | None  # the logistic baseline's, among people who are alike
+    propensities: tuple[tuple[int, ...], ...]  # positive subjects, then the others, in each tenth of chance
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """The share of an unlearned covariate's variance within the classes that a linear probe explains."""
+
+    name: str
+    features: float | None = None
+    embedding: float | None = None
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -222,10 +246,17 @@ class Seeds:
 
 @dataclass(frozen=True)
 class PermutationTest:
-    """The headline detector's AUC, beside those that it reaches when retrained on shuffled labels."""
+    """A detector's AUC, beside those that it reaches when retrained on shuffled labels."""
 
     observed: float | None
     null: tuple[float | None, ...]  # None where a fold of that permutation failed
+    within: tuple[str, ...] = ()  # the covariates in whose strata the labels were shuffled
+    most: int = 0  # permutations that the linear model's sequential test may take. 0 for the network's test
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether the test is sequential, and `ENOUGH` permutations did as well."""
+        return bool(self.most) and self.as_good >= ENOUGH
 
     @property
     def failed(self) -> int:
@@ -240,7 +271,11 @@ class PermutationTest:
     @property
     def p_value(self) -> float | None:
         """The true labels count as one permutation, which keeps the test exact (Phipson and Smyth, 2010)."""
-        return (1 + self.as_good) / (1 + len(self.null)) if self.null and self.observed is not None else None
+        if not self.null or self.observed is None:
+            return None
+        return (
+            self.as_good / len(self.null) if self.stopped_early else (1 + self.as_good) / (1 + len(self.null))
+        )
 
 
 @dataclass(frozen=True)
@@ -286,6 +321,10 @@ class Evaluation:
         severity: None unless `data.severity` names a column.
         retraining: Figures of further cross-validations.
         effects: None if no subject was scored, or if an earlier release wrote the results.
+        adjusted: None if there is nothing to adjust for.
+        adjusted_for_all: The same with every other covariate that may differ between the classes, if any.
+        equipment_auc: How well the equipment alone tells the class, if it differs.
+        unlearned: The covariates that training unlearned, and what is left of them.
     """
 
     protocol: Protocol = field(repr=False)
@@ -298,6 +337,10 @@ class Evaluation:
     severity: Severity | None = None
     retraining: Retraining = Retraining()
     effects: Effects | None = field(default=None, repr=False)
+    adjusted: Adjusted | None = None
+    adjusted_for_all: Adjusted | None = None
+    equipment_auc: float | None = None
+    unlearned: tuple[Remainder, ...] = ()
 
     @property
     def headline(self) -> Performance | None:

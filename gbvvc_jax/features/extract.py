@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from gbvvc_jax.audio import header
+from gbvvc_jax.audio import conditions, header
 from gbvvc_jax.audio import inventory as inventories
 from gbvvc_jax.audio.copies import MARK, Marked, find_copies
 from gbvvc_jax.audio.inventory import Inventory, length, location
@@ -130,6 +130,22 @@ def check_audio(manifest: Manifest, near_copies: bool = True, shortest: int = RA
     return decoded
 
 
+def with_conditions(corpus: Corpus, manifest: Manifest) -> Corpus:
+    """Measure the recording conditions of a `corpus` that was stored without them, from its `manifest`."""
+    names = ((manifest.subjects.ids[each.subject], each.name) for each in manifest.recordings)
+    decoded = dict(zip(names, check_audio(manifest, near_copies=False), strict=True))
+    ours = zip(corpus.recording_owners(), corpus.recording_names, strict=True)
+    found = [decoded.get((corpus.subjects.ids[owner], name)) for owner, name in ours]
+    return replace(corpus, recording_conditions=_by_key([*filter(None, found)]) if all(found) else {})
+
+
+def _by_key(decoded: Sequence[Decoded]) -> dict[str, tuple[Any, ...]]:
+    def frozen(value: Any) -> Any:
+        return tuple(value) if isinstance(value, list) else value
+
+    return {key: tuple(frozen(result.conditions.get(key)) for result in decoded) for key in conditions.KEYS}
+
+
 def with_marks(recordings: Sequence[Recording], decoded: Sequence[Decoded]) -> list[Marked]:
     """Pair `recordings` with the lengths and marks in their `decoded` results, for `find_copies`."""
     return [
@@ -209,7 +225,8 @@ def _load(cache: Path, features: int) -> Part | None:
         decoded = [
             Decoded(**each | {"marks": marks[a:b]}) for each, a, b in zip(facts, ends, ends[1:], strict=False)
         ]
-        return Part(decoded, rows.reshape(-1, features))
+        is_current = all("conditions" in each for each in facts)
+        return Part(decoded, rows.reshape(-1, features)) if is_current else None
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
 
@@ -275,6 +292,7 @@ def _assemble(
             "sample_rate": tuple(float(inventory[recording.path].rate) for recording, _ in kept),
             "file": replace(manifest, recordings=tuple(recording for recording, _ in kept)).file_numbers(),
         },
+        recording_conditions=_by_key([result for _, result in kept]),
         feature_settings=settings,
         notes=(*manifest.notes, *notes),
         synthetic=manifest.synthetic,

@@ -1,6 +1,5 @@
 """The feature store: a `Corpus` on disk. Reading needs only NumPy and tensorstore, and no write access."""
 
-import dataclasses
 import hashlib
 import json
 import shutil
@@ -25,6 +24,7 @@ LOCK = ".gbvvc-store.lock"
 CACHE = "cache"  # extraction's own; reading does not need it
 ARRAYS = ("features", "subject", "recording", "second")
 IN_MEMORY = ("values_as_given",)
+LATER = ("recording_conditions", "varying")  # left out if empty, so that older checksums hold
 CHUNK_ROWS = 65_536
 
 
@@ -94,12 +94,12 @@ def why_not_to_overwrite(
     return ""
 
 
-def read_covariates(path: Path) -> dict[str, tuple[str, ...]] | None:
-    """Read only the covariates of the store at `path`. Return None if it is incomplete."""
+def read_subjects(path: Path) -> Subjects | None:
+    """Read only the subjects of the store at `path`. Return None if it is incomplete."""
     if not (path / COMPLETE).is_file():
         return None
     saved = files.read_versioned_json(path / COMPLETE, FORMAT_VERSION)
-    return dict(_with_tuples(saved["corpus"]["subjects"]["covariates"]))
+    return Subjects(**_with_tuples(saved["corpus"]["subjects"]))
 
 
 def write_store(path: Path, corpus: Corpus) -> None:
@@ -170,14 +170,18 @@ def _write_array(path: Path, array: np.ndarray) -> None:
 
 def _description(corpus: Corpus) -> dict[str, Any]:
     """Return all that is stored of a corpus besides its arrays."""
-    fields = {name: value for name, value in vars(corpus).items() if name not in (*ARRAYS, *IN_MEMORY)}
-    return fields | {"subjects": dataclasses.asdict(corpus.subjects), "notes": [*map(str, corpus.notes)]}
+
+    def stored(value: Corpus | Subjects) -> dict[str, Any]:
+        attributes = ((name, x) for name, x in vars(value).items() if name not in (*ARRAYS, *IN_MEMORY))
+        return {name: x for name, x in attributes if name not in LATER or x}
+
+    return stored(corpus) | {"subjects": stored(corpus.subjects), "notes": [*map(str, corpus.notes)]}
 
 
 def _with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_tuples(inner) for key, inner in value.items()}
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
 def _checksum(corpus: Corpus) -> str:

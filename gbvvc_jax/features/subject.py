@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, islice
 from threading import Event
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
 
 from gbvvc_jax.audio import waveform
+from gbvvc_jax.audio.conditions import Meter
 from gbvvc_jax.audio.copies import MARK, Marker, Marks
 from gbvvc_jax.audio.inventory import Inventory, file_problem, header_problem, length
 from gbvvc_jax.audio.silence import digital_silence, silent_seconds
@@ -53,6 +54,7 @@ class Decoded:
     spoilt: list[int] = field(default_factory=list)  # seconds that hold too much digital silence
     quiet: int = 0  # samples in windows that were left out as silent
     marks: Marks = field(default_factory=lambda: np.empty(0, MARK))  # for finding copies
+    conditions: dict[str, Any] = field(default_factory=dict)  # its noise floor, bandwidth and the like
 
     @property
     def level(self) -> "_Level":
@@ -104,7 +106,7 @@ class Extractor:
         level = _mean_and_deviation([decoded[number].level for number in distinct.values()])
 
         def blocks(number: int) -> Iterable[Samples]:
-            return measured[number][1] or self._blocks(recordings[number], Decoded(), [])
+            return measured[number][1] or self._blocks(recordings[number], Decoded(), [], Meter())
 
         def describe(batch: list[int]) -> list[Samples]:
             own = [(decoded[number], blocks(number)) for number in batch]
@@ -175,17 +177,20 @@ class Extractor:
             room -= own
         return [result for results in self.pool.map(work, batches) for result in results]
 
-    def _blocks(self, recording: Recording, result: Decoded, levels: list[float]) -> Iterator[Samples]:
+    def _blocks(
+        self, recording: Recording, result: Decoded, levels: list[float], meter: Meter
+    ) -> Iterator[Samples]:
         """Decode a recording at 16 kHz, and record the seconds of damage in `result`.
 
         `levels` collects sample values until it has two distinct ones. They are taken before resampling,
-        which would add ripples to a constant signal.
+        which would add ripples to a constant signal. The `meter` gets those samples too.
         """
 
         def pieces() -> Iterator[Samples]:
             for piece in decoding:
                 if len(levels) < 2 and len(piece):
                     levels[:] = {*levels, float(piece.min()), float(piece.max())}
+                meter.add_original(piece)
                 yield piece
             result.damaged = decoding.lost
 
@@ -208,12 +213,13 @@ class Extractor:
         if problem := header_problem(recording, self.inventory):
             is_unreadable = bool(file_problem(self.inventory[recording.path]))
             return Decoded(problem=problem, dropped=UNREADABLE * is_unreadable), []
-        result, digest = Decoded(), xxhash.xxh3_128()
+        result, digest, meter = Decoded(), xxhash.xxh3_128(), Meter()
         held, parts = [], []
         levels: list[float] = []
         try:
             with np.errstate(all="ignore"):
-                for block in self._with_progress(self._blocks(recording, result, levels), self._first_pass):
+                blocks = self._blocks(recording, result, levels, meter)
+                for block in self._with_progress(blocks, self._first_pass):
                     sound, start = block, result.samples // RATE
                     if self.settings.drop_digital_silence and (silent := digital_silence(block)) is not None:
                         sound = block[~silent]
@@ -223,6 +229,7 @@ class Extractor:
                         parts.append(_Level(len(sound), float(middle), float(centred @ centred)))
                     result.samples += len(block)
                     mark(block, start)
+                    meter.add(block)
                     digest.update(block.data)
                     if hold:
                         held.append(block)
@@ -232,7 +239,7 @@ class Extractor:
             return Decoded(problem="has samples that are not finite numbers", dropped=UNREADABLE), []
         sounding, (result.mean, deviation) = sum(part.samples for part in parts), _mean_and_deviation(parts)
         result.silence, result.squares = result.samples - sounding, sounding * deviation**2
-        result.digest = digest.hexdigest()
+        result.digest, result.conditions = digest.hexdigest(), meter.conditions(recording.path)
         # Anonymization keys list the constant clips of under a second, so those must stay.
         is_judged = result.samples >= RATE or self.settings.rows == "windows"
         is_silent = not deviation or (len(levels) < 2 and is_judged)

@@ -31,6 +31,10 @@ class DataSettings:
     label: str = setting("", "column of classes, unless it has a usual name")
     positive: str = setting("", "the class that has the condition")
     severity: str = setting("", "column of a severity score, one number per subject")
+    adjust: str = setting(
+        "",
+        "comma-separated covariates to rule out, or none; empty: those like age, sex, site, device and date",
+    )
     ignore: str = setting("", "comma-separated columns that are not features")
     allow: str = setting("", "comma-separated columns that are features, though a check doubts it")
     recording: str = setting("", "a feature table's column of recordings, unless it has a usual name")

@@ -49,6 +49,11 @@ class RetrainingSettings:
     permutations: int = setting(
         0, "permutation test: retrain this many times on shuffled labels", between(0, 10_000)
     )
+    test: str = setting(
+        "network",
+        "what that test retrains: the whole detector, or its linear model, which is quick and stops early",
+        one_of("network", "linear"),
+    )
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,7 @@ class TrainSettings:
         "how a pass draws from the classes; subjects is equal, and a class's subjects weigh the same",
         one_of("equal", "subjects", "quarter", "none"),
     )
+    unlearn: bool = setting(False, "the detectors unlearn the covariates that are adjusted for (data.adjust)")
     skip_unmeasured: bool = setting(
         False, "train no speaker model and no probe if nobody has a second recording to test them on"
     )

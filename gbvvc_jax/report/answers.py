@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Literal
 
+from gbvvc_jax.confounds.covariate import is_stated
 from gbvvc_jax.evaluation.findings import (
     Adversary,
     Confounding,
@@ -12,6 +13,7 @@ from gbvvc_jax.evaluation.findings import (
     OverLinear,
     Standing,
     findings_of,
+    unchecked,
 )
 from gbvvc_jax.evaluation.retraining import spread
 from gbvvc_jax.evaluation.types import (
@@ -24,7 +26,8 @@ from gbvvc_jax.evaluation.types import (
     Selection,
 )
 from gbvvc_jax.report.blocks import Answer, Number, p_value
-from gbvvc_jax.report.names import difference, figure, named, quoted
+from gbvvc_jax.report.names import NO_CONDITIONS, NO_NOISE_FLOOR, difference, figure, named, quoted
+from gbvvc_jax.report.verdict import verdict
 from gbvvc_jax.support.text import counted
 
 FEW_SUBJECTS = 30
@@ -33,19 +36,12 @@ NO_COVARIATES = "the data gives no age, sex, site or the like to go by."
 AT_CHANCE = "the network itself does not clearly beat chance."
 NO_BASELINE = "Not checked: that takes scikit-learn, and scored subjects with and without the condition."
 
-Verdict = tuple[str, Literal["good", "neutral", "warning"]]
-DETECTION: dict[Detection, Verdict] = {
-    Detection.DETECTED: ("Yes, in this corpus.", "good"),
-    Detection.PROBABLE: ("Probably, in this corpus.", "neutral"),
-    Detection.CONFOUNDED: ("The classes differ, but perhaps not by the condition.", "warning"),
-    Detection.NO_EVIDENCE: ("No evidence that it is: chance alone could give this result.", "warning"),
-    Detection.BELOW_CHANCE: ("No evidence that it is: the detector does worse than chance.", "warning"),
-    Detection.TOO_EARLY: (TOO_EARLY, "warning"),
-    Detection.UNKNOWN: ("Unknown: that takes scored subjects with and without it.", "warning"),
-}
+Tone = Literal["good", "neutral", "warning"]
+Verdict = tuple[str, Tone]
 CONFOUNDING: dict[Confounding, Verdict] = {
     Confounding.LIKELY: ("Yes, a confound could.", "warning"),
     Confounding.POSSIBLE: ("In part, perhaps.", "warning"),
+    Confounding.NOT_ALL: ("Not all of it: the effect remains beyond what was recorded.", "neutral"),
     Confounding.NO_SIGN: ("No sign of it in what was recorded.", "neutral"),
     Confounding.HARDLY_CHECKED: (f"Hardly checked: {NO_COVARIATES}", "warning"),
     Confounding.NO_COVARIATES: (f"Not checked: {NO_COVARIATES}", "warning"),
@@ -58,6 +54,10 @@ OVER_LINEAR: dict[OverLinear, Verdict] = {
     OverLinear.AT_CHANCE: (f"No evidence that it is: {AT_CHANCE}", "neutral"),
     OverLinear.AS_GOOD: ("No: logistic regression does as well.", "warning"),
     OverLinear.WORSE: ("No: logistic regression does better.", "warning"),
+    OverLinear.UNLIKE: (
+        "Not by the plain AUC: logistic regression may use what the network unlearned.",
+        "neutral",
+    ),
     OverLinear.TOO_EARLY: (TOO_EARLY, "warning"),
     OverLinear.NOT_CHECKED: (NO_BASELINE, "warning"),
 }
@@ -83,12 +83,11 @@ def answers(evaluation: Evaluation) -> list[Answer]:
     """Answer each of a study's questions, the most important first."""
     found = findings_of(evaluation)
 
-    def answer(
-        question: str, verdict: Verdict, reasons: Callable[[Evaluation, Findings], list[str]]
-    ) -> Answer:
-        return Answer(question, verdict[0], " ".join(reasons(evaluation, found)), verdict[1])
+    def answer(question: str, reply: Verdict, reasons: Callable[[Evaluation, Findings], list[str]]) -> Answer:
+        return Answer(question, reply[0], " ".join(reasons(evaluation, found)), reply[1])
 
-    first = answer("Is the condition detected beyond chance?", DETECTION[found.detection], _detection)
+    tone: Tone = "good" if found.detection.detected == "yes" else "warning"
+    first = answer("Is the condition detected?", (verdict(evaluation, found), tone), _detection)
     if not evaluation.statistics:
         return [first]
     return [
@@ -115,6 +114,10 @@ def baseline_warnings(evaluation: Evaluation, found: Findings) -> dict[BaselineK
     elif found.nested:
         sentences[BaselineKind.CONFOUNDS] = (
             f"The classes share no value of {quoted(found.nested)}, so the result may be a confound"
+        )
+    if found.detection is Detection.EQUIPMENT:
+        sentences[BaselineKind.NON_SPEECH] = (
+            f"The recordings differ in {quoted(found.equipment)}, so the result may be the equipment's"
         )
     so_far = ", on the subjects scored so far" if evaluation.overview.partial else ""
     return {kind: f"{sentence}{so_far}." for kind, sentence in sentences.items()}
@@ -156,8 +159,10 @@ def _detection(evaluation: Evaluation, found: Findings) -> list[str]:
         reasons.append(f"Over all seeds the AUC is {auc_over_seeds(seeds, role.key)}.")
     if (test := evaluation.retraining.permutation).p_value is not None:
         times = counted(len(test.null), "time")
+        among = f", among people alike in {quoted(test.within)}" * bool(test.within)
         reasons.append(
-            f"The permutation test, retraining {times} on shuffled labels, gives p = {p_value(test.p_value)}."
+            f"The permutation test retrained {'its linear model' if test.most else 'it'} {times} on shuffled "
+            f"labels{among}, and gives p = {p_value(test.p_value)}."
         )
         if test.failed:
             reasons.append(f"{failed_permutations(test)} Try a lower optimizer.rate.")
@@ -165,7 +170,9 @@ def _detection(evaluation: Evaluation, found: Findings) -> list[str]:
             reasons.append("So few permutations cannot reach 0.05: try 200.")
     else:
         reasons.append("For a test that retrains the models, run again with stats.permutations=200.")
-    if found.detection in (Detection.NO_EVIDENCE, Detection.BELOW_CHANCE):
+    if found.detection is Detection.DISPUTED:
+        reasons.append("A new run with stats.test=network tests the whole detector.")
+    if found.detection.detected == "no":
         reasons.append("That does not prove that there is nothing to detect.")
     return reasons
 
@@ -180,28 +187,48 @@ def _beside_the_network(baseline: Baseline, evaluation: Evaluation, *names: str)
 
 
 def _confounds(evaluation: Evaluation, found: Findings) -> list[str]:
-    reasons = []
-    if baseline := evaluation.baseline(BaselineKind.CONFOUNDS):
-        if warning := baseline_warnings(evaluation, found).get(BaselineKind.CONFOUNDS):
-            reasons.append(warning)
-        elif found.differing or found.confounding is Confounding.POSSIBLE:
-            reasons.append(f"The classes differ in {quoted(found.differing) or 'their covariates'}.")
-        elif found.confounding is Confounding.NO_SIGN and evaluation.overview.scored_subjects < FEW_SUBJECTS:
-            reasons.append("So few subjects can hide it, though.")
-        used = quoted([check.name for check in evaluation.covariates if not check.left_out])
+    reasons, warnings = [], baseline_warnings(evaluation, found)
+    if warning := warnings.get(BaselineKind.CONFOUNDS):
+        reasons.append(warning)
+    elif found.differing or found.confounding is Confounding.POSSIBLE:
+        reasons.append(f"The classes differ in {quoted(found.differing) or 'their covariates'}.")
+    elif found.confounding is Confounding.NO_SIGN and evaluation.overview.scored_subjects < FEW_SUBJECTS:
+        reasons.append("So few subjects can hide it, though.")
+    if (adjusted := evaluation.adjusted) and adjusted.gain and found.detection is not Detection.EQUIPMENT:
+        reasons.append(
+            f"A model of {quoted(adjusted.covariates)} alone has an AUC of "
+            f"{Number(adjusted.covariates_auc)}, to which speech adds {Number.of(adjusted.gain, '+.3f')}."
+        )
+    elif baseline := evaluation.baseline(BaselineKind.CONFOUNDS):
+        used = quoted([c.name for c in evaluation.covariates if not c.left_out and is_stated(c.name, c.kind)])
         reasons.append(
             f"A model of {used} alone {_beside_the_network(baseline, evaluation, 'auc', 'balanced_accuracy')}"
         )
-        if warning:
-            reasons.append("If a column merely follows from the condition, name it in report.consequences.")
-    if left_out := [check.name for check in evaluation.covariates if check.left_out]:
-        reasons.append(f"Left out, for the reasons under Baselines: {quoted(left_out)}.")
+    if control := evaluation.baseline(BaselineKind.NON_SPEECH):
+        reasons.append(
+            f"A control that gets only the pauses has an AUC of {figure(control.performance, 'auc')}."
+        )
+    if found.may_follow:
+        reasons.append(
+            f"The audio also differs in {quoted(found.may_follow)}, which the condition may cause."
+        )
+    if names := unchecked(evaluation):
+        reasons.append(NO_CONDITIONS if len(names) > 1 else NO_NOISE_FLOOR)
+    if warning or found.detection is Detection.CONFOUNDED:
+        reasons.append("If a column merely follows from the condition, name it in report.consequences.")
+    if left_out := [check.name for check in evaluation.covariates if check.left_out and check.given]:
+        reasons.append(f"Left out, for the reasons under Confounds: {quoted(left_out)}.")
     return reasons
 
 
-def _linear(evaluation: Evaluation, _: Findings) -> list[str]:
+def _linear(evaluation: Evaluation, found: Findings) -> list[str]:
     if not (baseline := evaluation.baseline(BaselineKind.LOGISTIC)):
         return []
+    if found.over_linear is OverLinear.UNLIKE and (adjusted := evaluation.adjusted) and adjusted.auc:
+        return [
+            f"Among people alike in the covariates, it has an AUC of {Number.of(adjusted.logistic_auc)}, and "
+            f"the network has {Number.of(adjusted.auc)}."
+        ]
     return [
         "Logistic regression on the same features and folds "
         f"{_beside_the_network(baseline, evaluation, 'auc')}"
@@ -243,11 +270,11 @@ def _speaker(evaluation: Evaluation) -> Answer:
         f"Guessing within the right class gives about {min(len(overview.classes) / speakers, 1):.1%}. "
         "Embeddings are not anonymous. For speakers whom the model never trained on, see gbvvc audit.",
     ]
-    verdict = (
+    reply = (
         f"One attacker names the speaker of {_probe(means, last.key)} of rows, where guessing gives "
         f"{1 / speakers:.1%}. Another may do better."
     )
-    return Answer(question, verdict, " ".join(reasons))
+    return Answer(question, reply, " ".join(reasons))
 
 
 def _probe(means: Means, key: str) -> Number:

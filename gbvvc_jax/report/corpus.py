@@ -1,12 +1,19 @@
 """The account of a corpus that is printed before training."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.association import association, differing
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.conditions import NO_PAUSES, UNITS, measures, outlying
+from gbvvc_jax.confounds.covariate import Covariate, Kind
 from gbvvc_jax.corpus.labels import positive_class
 from gbvvc_jax.corpus.names import ENCODER_PREFIXES
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.support.text import listed
+from gbvvc_jax.report.names import NO_CONDITIONS, NO_NOISE_FLOOR
+from gbvvc_jax.support.text import counted, listed
 
 
 def describe(corpus: Corpus, positive: str) -> str:
@@ -30,13 +37,46 @@ def describe(corpus: Corpus, positive: str) -> str:
         lines.append(f"  Class {label}: {amounts(people, row_class == number)}")
     lines.append(f"Subjects: {listed(subjects.ids, 5)}")
     lines.append(f"{len(corpus.feature_names):,} features: {listed(list(feature_groups(corpus)))}")
-    if subjects.covariates:
-        lines.append(f"Covariates: {listed(list(subjects.covariates))}")
+    if columns := [*{**subjects.covariates, **subjects.varying}]:
+        lines.append(f"Covariates: {listed(columns)}")
     lines += map(str, corpus.notes)
     if corpus.rows_are_recordings:
         lines.append("No recording column: each row is its own recording, and speaker figures assume so.")
     choice = "" if positive else " (taken by default; data.positive sets another)"
     return "\n".join([*lines, f"Positive class: {positive_class(subjects, positive)}{choice}"])
+
+
+def before_training(corpus: Corpus, confounds: Confounds, table: Path) -> str:
+    """Say in what the classes differ besides their speech. `table` lists each recording's conditions."""
+    truth = corpus.subjects.class_numbers
+    known = {each.name: each for each in confounds.known}
+    differ = [known[name] for name in differing([association(each, truth) for each in known.values()])]
+
+    def means(covariate: Covariate) -> str:
+        if covariate.numbers is None or not covariate.is_condition:
+            return covariate.name
+        by_class = (covariate.numbers[truth == number] for number in np.unique(truth))
+        pairs = zip(corpus.subjects.classes, by_class, strict=True)
+        own = ", ".join(f"{label} {np.nanmean(x):.4g}" for label, x in pairs if np.isfinite(x).any())
+        return f"{covariate.name} ({UNITS.get(covariate.name, 'mean')}: {own})"
+
+    openings = {
+        (Kind.EQUIPMENT,): "WARNING: the classes were recorded differently, in",
+        (Kind.COLUMN, Kind.AMOUNT): "The classes differ in",
+        (Kind.VOICE,): "As the condition itself might cause, they differ in",
+    }
+    found = {opening: [means(c) for c in differ if c.kind in kinds] for kinds, opening in openings.items()}
+    lines = [f"{opening} {listed(names, 12)}." for opening, names in found.items() if names]
+    if any(each.left_out == NO_PAUSES for each in confounds.known):
+        lines.append(NO_NOISE_FLOOR)
+    if not (measured := measures(corpus)):
+        lines.append(NO_CONDITIONS)
+    elif count := sum(map(bool, outlying(measured))):
+        lines.append(
+            f"Outlying in noise, level or the like: {counted(count, 'recording')}, listed first in {table}"
+        )
+    adjusted = [each.name for each in confounds.adjusted(truth)]
+    return "\n".join([*lines, f"Adjusting for: {listed(adjusted, 12) or 'nothing'} (data.adjust)"])
 
 
 def feature_groups(corpus: Corpus) -> dict[str, list[int]]:

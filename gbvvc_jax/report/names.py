@@ -8,10 +8,13 @@ from gbvvc_jax.support.text import listed
 from gbvvc_jax.training.protocol import Protocol, Role
 
 INTENDED_USE = "A research result about a group. It is no way to screen or judge a person."
+NO_CONDITIONS = "The recording conditions are unchecked, since these rows come without them."
+NO_NOISE_FLOOR = "The noise floor is unchecked, since the recordings have no pauses."
 BASELINES = {
     BaselineKind.PRIOR: "Class shares alone",
     BaselineKind.LOGISTIC: "Logistic regression",
     BaselineKind.CONFOUNDS: "Covariates, no speech",
+    BaselineKind.NON_SPEECH: "Pauses, no speech",
 }
 FIGURES = {  # an attribute of `Performance` -> its title and style
     "frame_accuracy": ("Frame accuracy", ".1%"),

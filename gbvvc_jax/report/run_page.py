@@ -9,6 +9,7 @@ from gbvvc_jax.report.page import write_page
 from gbvvc_jax.report.sections import (
     baselines,
     config,
+    confounds,
     data,
     detection,
     effects,
@@ -27,6 +28,7 @@ SECTIONS: list[Callable[[Study], Section]] = [
     findings.section,
     terms.section,
     detection.section,
+    confounds.section,
     baselines.section,
     effects.section,
     severity.section,

@@ -10,7 +10,7 @@ from gbvvc_jax.fields.settings import DEFAULTS
 WITHHELD = "(withheld)"
 _PRIVATE_FIELDS = re.compile(r"data\.(path|root|subjects|subject_pattern|.*sheet)|features\.store")
 _ON_THE_HUB = re.compile(rf"hf:[\w.-]+/[\w.-]+|{PUBLIC_MODELS.pattern}")
-_NOT_OF_THE_RUN = ("runtime.", "report.", "data.severity", "audit.", "anonymize.", "assess.")
+_NOT_OF_THE_RUN = ("runtime.", "report.", "data.severity", "data.adjust", "audit.", "anonymize.", "assess.")
 
 
 def shown_settings(config: Mapping[str, Any], public: bool) -> dict[str, str]:

@@ -20,7 +20,7 @@ def summary(results: RunResults) -> str:
     if results.privacy:
         found.append(privacy_answer(results.privacy, is_partial=evaluation.overview.partial))
     paragraphs = [
-        [size(evaluation)],
+        [size(evaluation), f"Verdict: {found[0].verdict}"],
         [f"{term}: {meaning}." for term, meaning in model_meanings(protocol)],
         [str(condition_table(protocol, means))],
         [str(speaker_table(protocol, means))] * _has_speaker_figures(evaluation),
@@ -86,7 +86,9 @@ def _intervals_and_tests(results: RunResults) -> list[str]:
         heading(role): str(figure(evaluation.headline, "auc")),
         f"{ours} minus {other}": str(difference(gain, "auc")),
     }
-    for kind in (BaselineKind.LOGISTIC, BaselineKind.CONFOUNDS):
+    if evaluation.adjusted:
+        aucs[f"{ours} among people alike"] = str(Number.of(evaluation.adjusted.auc))
+    for kind in (BaselineKind.LOGISTIC, BaselineKind.CONFOUNDS, BaselineKind.NON_SPEECH):
         if baseline := evaluation.baseline(kind):
             aucs[BASELINES[kind]] = str(figure(baseline.performance, "auc"))
     if seeds := retraining.seeds:
@@ -94,9 +96,8 @@ def _intervals_and_tests(results: RunResults) -> list[str]:
     lines = ["Subject AUC (95% interval)", *(f"  {name:<30}{auc}" for name, auc in aucs.items())]
     lines.append(f"McNemar's test of {ours} against {other}: p = {p_value(gain.mcnemar_p)}")
     if (test := retraining.permutation).p_value is not None:
-        lines.append(
-            f"Permutation test, {counted(len(test.null), 'permutation')}: p = {p_value(test.p_value)}"
-        )
+        title = "Permutation test" + " of the linear model" * bool(test.most)
+        lines.append(f"{title}, {counted(len(test.null), 'permutation')}: p = {p_value(test.p_value)}")
         lines += [failed_permutations(test)] * bool(test.failed)
     if retraining.selection:
         lines.append(choices(retraining.selection))

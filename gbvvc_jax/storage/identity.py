@@ -12,20 +12,20 @@ import numpy as np
 
 from gbvvc_jax import __version__
 from gbvvc_jax.config import load_settings, packaged_configs
+from gbvvc_jax.confounds.columns import FACTS, NONE, NamedColumns, find_covariate
 from gbvvc_jax.corpus.types import Corpus, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation.columns import FACTS, find_covariate
 from gbvvc_jax.features import store as stores
 from gbvvc_jax.fields.rules import parts
 from gbvvc_jax.fields.settings import Settings
-from gbvvc_jax.storage.workdir import Fingerprints, RunFile, Workdir
+from gbvvc_jax.storage.workdir import Fingerprints, RunFile, Unlearning, Workdir
 from gbvvc_jax.support.terminal import say
 from gbvvc_jax.support.text import listed
 
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy", "soxr", "tensorstore")
 # What is made of the trained folds, or trained on top of them. A finished run can take other values.
 COUNTS = ("stats.seeds", "stats.permutations")
-COLUMNS = ("data.severity", "report.consequences", "audit.within")
+COLUMNS = ("data.severity", "data.adjust", "report.consequences", "audit.within")
 LATER_FIELDS = (*COUNTS, *COLUMNS, "report.aliases")
 # The corpus is compared by its contents, so these may change where its rows and classes do not.
 READING = (
@@ -58,13 +58,14 @@ def without_vanished_columns(settings: Settings, asked: Settings, subjects: Subj
 
     def exists(name: str, field: str) -> bool:
         try:
-            return bool(find_covariate(subjects, name, field, FACTS))
+            return bool(find_covariate(subjects, name, field, (*subjects.varying, *FACTS, NONE)))
         except InputError:
             say(f"The column {name!r} is gone, so {field} no longer names it.")
             return False
 
     named = {
         "data.severity": [settings.data.severity],
+        "data.adjust": parts(settings.data.adjust),
         "report.consequences": parts(settings.report.consequences),
     }
     kept = {
@@ -117,11 +118,16 @@ def has_covariates(workdir: Workdir, subjects: Subjects) -> bool:
     """Tell whether the run's own subjects have the covariates that they have among `subjects`."""
     run = workdir.read_run()
     ours = subjects.among([run is not None and each in run.rows for each in subjects.ids])
-    return stores.read_covariates(workdir.store) == ours.covariates
+    return stores.read_subjects(workdir.store) == ours
 
 
 def begin(
-    workdir: Workdir, settings: Settings, corpus: Corpus, audio: Fingerprints | None, stamp: str | None
+    workdir: Workdir,
+    settings: Settings,
+    corpus: Corpus,
+    audio: Fingerprints | None,
+    stamp: str | None,
+    columns: NamedColumns,
 ) -> None:
     """Bind the folder to these settings and rows, or check that it is bound to them.
 
@@ -131,6 +137,7 @@ def begin(
         corpus: Its rows. Their covariates may be new.
         audio: The fingerprints of the audio that they were made from, if any.
         stamp: That of the table that they were read from, if any.
+        columns: The covariates that the settings name.
     """
     rows, notes, config = _row_fingerprints(corpus), [*map(str, corpus.notes)], settings.flat()
     if run := workdir.read_run():
@@ -138,6 +145,9 @@ def begin(
         run = replace(run, config=run.config | {n: config[n] for n in READING}, notes=notes, stamp=stamp)
     else:
         run = RunFile(config=config, versions=_versions(), notes=notes, stamp=stamp, audio=audio, rows=rows)
+        if settings.recipe.train.unlearn:
+            first = Unlearning(corpus.subjects, tuple(sorted(columns.consequences)), columns.adjust)
+            run = replace(run, unlearning=first)
     if not has_covariates(workdir, corpus.subjects):
         workdir.report.unlink(missing_ok=True)  # the run is unfinished until they are analysed
     # The workdir keeps its own rows: a shared store may change under it.

@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.columns import NamedColumns
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.features.store import read_store
+from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.storage.workdir import Workdir
 from gbvvc_jax.support import files
 from gbvvc_jax.training.predictions import FoldRecord, Predictions
@@ -24,10 +27,18 @@ class Records:
     workdir: Workdir
 
     @staticmethod
+    def of(workdir: Workdir, settings: Settings) -> "Records":
+        """Open the records of a run that has begun, with the rows and the covariates that it began with."""
+        corpus, run, confounds = read_store(workdir.store), workdir.read_run(), None
+        if run and (first := run.unlearning):
+            columns = NamedColumns(consequences=frozenset(first.consequences), adjust=first.adjust)
+            confounds = Confounds.of(replace(corpus, subjects=first.subjects), columns)
+        return Records(RunTable(corpus, settings.recipe, settings.data.positive, confounds), workdir)
+
+    @staticmethod
     def of_finished_run(workdir: Workdir) -> "Records":
-        """Open the records of a finished run, with the rows and settings that it began with."""
-        settings = workdir.finished_run().settings
-        return Records(RunTable(read_store(workdir.store), settings.recipe, settings.data.positive), workdir)
+        """Open the records of a finished run, with its own settings."""
+        return Records.of(workdir, workdir.finished_run().settings)
 
     def path(self, number: int) -> Path:
         """Return the file of a run's record. It is written last, so the run is finished if it exists."""

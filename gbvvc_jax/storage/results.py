@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.evaluation.findings import findings_of, unchecked
 from gbvvc_jax.evaluation.retraining import spread
 from gbvvc_jax.evaluation.types import (
+    Adjusted,
     Baseline,
     BaselineKind,
     Confusion,
@@ -20,6 +23,7 @@ from gbvvc_jax.evaluation.types import (
     Overview,
     Performance,
     PermutationTest,
+    Remainder,
     Retraining,
     Roc,
     Seeds,
@@ -80,18 +84,19 @@ def results_as_json(results: RunResults) -> Json:
     if evaluation.severity:
         severity = as_json(evaluation.severity)
         severity |= severity.pop("detectors")
-    return {
-        "format_version": FORMAT_VERSION,
+    figures = {
         **as_json(evaluation.overview),
         **_means(evaluation.means, protocol),
         "seeds": _seeds(retraining.seeds, protocol) if retraining.seeds else None,
         "permutation": {
             "p_value": test.p_value,
-            "statistic": f"condition.{protocol.headline.key}.auc",
+            "statistic": "linear.auc" if test.most else f"condition.{protocol.headline.key}.auc",
             "observed": test.observed,
             "count": len(test.null),
             "failed": test.failed,
             "null": list(test.null),
+            "within": list(test.within),
+            "most": test.most,
         },
         "selection": as_json(retraining.selection),
         "bottleneck": privacy_figures.bottleneck_as_json(results.bottleneck),
@@ -102,6 +107,25 @@ def results_as_json(results: RunResults) -> Json:
         "severity": severity,
         "roc": as_json(evaluation.roc),
         "effects": as_json(evaluation.effects),
+        "adjusted": as_json(evaluation.adjusted),
+        "adjusted_for_all": as_json(evaluation.adjusted_for_all),
+        "equipment_auc": evaluation.equipment_auc,
+        "unlearned": [as_json(each) for each in evaluation.unlearned],
+    }
+    return {"format_version": FORMAT_VERSION, "verdict": _verdict(evaluation, figures), **figures}
+
+
+def _verdict(evaluation: Evaluation, figures: Json) -> Json:
+    found = findings_of(evaluation)
+    value = reduce(lambda within, key: within and within[key], found.figure.split("."), figures)
+    return {
+        "detected": found.detection.detected,
+        "reason": found.detection.reason,
+        "figure": found.figure,
+        "value": value,
+        "confounds": [*found.differing, *found.may_follow],
+        "may_follow": list(found.may_follow),
+        "unchecked": list(unchecked(evaluation)),
     }
 
 
@@ -138,6 +162,10 @@ def results_from_json(saved: Json, protocol: Protocol) -> RunResults:
         severity=severity,
         retraining=Retraining(seeds, from_json(saved["permutation"], PermutationTest), selection),
         effects=from_json(saved["effects"], Effects) if saved.get("effects") else None,
+        adjusted=from_json(saved["adjusted"], Adjusted) if saved.get("adjusted") else None,
+        adjusted_for_all=from_json(own, Adjusted) if (own := saved.get("adjusted_for_all")) else None,
+        equipment_auc=saved.get("equipment_auc"),
+        unlearned=from_json(saved.get("unlearned", ()), tuple[Remainder, ...]),
     )
     roles = tuple(encoder.owner for encoder in protocol.encoders)
     privacy = privacy_figures.audit_from_json(saved["privacy"], roles) if saved["privacy"] else None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, measures, outlying, where_measurable
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.evaluation.scores import score_subjects
 from gbvvc_jax.support import files
@@ -90,6 +91,24 @@ def curve_table(predictions: Predictions) -> list[Column]:
     ]
     names = "fold", "phase", "curve", "epoch", "value"
     return [Column(name, [line[place] for line in lines]) for place, name in enumerate(names)]
+
+
+def condition_table(corpus: Corpus) -> list[Column]:
+    """Lay out `recording_conditions.csv`: a line for each recording, with the outlying ones first."""
+    measured, owner, subjects = measures(corpus), corpus.recording_owners(), corpus.subjects
+    known, reasons = where_measurable(measured), outlying(measured)
+    columns = [
+        Column("subject", np.array(subjects.ids)[owner]),
+        Column("recording", corpus.recording_names),
+        Column("condition", np.array(subjects.labels)[owner]),
+        Column("outlying in", [*map(", ".join, reasons)]),
+        *(Column(f"{each.name} ({each.unit})", known[each.key]) for each in CONDITIONS),
+        Column(CODEC, known[CODEC]),
+        Column("bit rate (kbit/s)", known["bit_rate"]),
+        Column("spectral holes (%)", known["holes"]),
+    ]
+    order = np.argsort([not own for own in reasons], kind="stable")
+    return [Column(name, [*map(_cell, np.array(cells)[order].tolist())]) for name, cells in columns]
 
 
 def _row_keys(corpus: Corpus, rows: NDArray[np.integer]) -> list[Column]:

@@ -6,16 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.features.store import holds_other_files
 from gbvvc_jax.fields.settings import Settings
-from gbvvc_jax.storage.json_values import from_json
+from gbvvc_jax.storage.json_values import as_json, from_json
 from gbvvc_jax.support import files
 from gbvvc_jax.support.text import listed
 
 FORMAT_VERSION = 1  # of run.json
 
 Fingerprints = dict[str, list[str]]  # subject -> their label and a digest of their data
+
+
+@dataclass(frozen=True)
+class Unlearning:
+    """The covariates as they were when training began. Correcting them later changes no model."""
+
+    subjects: Subjects
+    consequences: tuple[str, ...]
+    adjust: tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class RunFile:
     rows: Fingerprints
     stamp: str | None = None  # of a feature table's files, which spares reading them again
     audio: Fingerprints | None = None
+    unlearning: Unlearning | None = None
 
     @property
     def settings(self) -> Settings:
@@ -47,13 +58,14 @@ class Workdir:
         self.subjects = path / "subjects.csv"
         self.predictions = path / "predictions.csv"
         self.curves = path / "curves.csv"
+        self.conditions = path / "recording_conditions.csv"
         self.model = path / "model"
         self.folds = path / "folds"
         self.checkpoints = path / "checkpoints"
         self.store = path / "features"
         self.cohort = path / "cohort"
         self.outputs = (
-            *(self.results, self.subjects, self.predictions, self.curves),
+            *(self.results, self.subjects, self.predictions, self.curves, self.conditions),
             *(self.report, self.report.with_suffix(""), self.aliases),
             *(self.model, self.folds, self.checkpoints),
         )
@@ -98,4 +110,4 @@ class Workdir:
 
     def write_run(self, run: RunFile) -> None:
         """Write `run.json`."""
-        files.write_json(self.run, {"format_version": FORMAT_VERSION, **vars(run)})
+        files.write_json(self.run, {"format_version": FORMAT_VERSION, **as_json(run)})

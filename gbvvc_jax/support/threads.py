@@ -1,13 +1,15 @@
 """Spreading work over the cores with threads. NumPy and the decoders release the GIL, and nothing forks."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,8 +40,14 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep each matrix product on one thread. BLAS's threads slow small ones down, and change rounding."""
-    with threadpool_limits(1, "blas"):
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes 10 ms, so it is done again only after further imports."""
+    return ThreadpoolController()
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

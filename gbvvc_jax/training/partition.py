@@ -1,18 +1,24 @@
 """Which rows train, validate, are set aside and are held out, for one seed and one labelling."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.covariate import Covariate
+from gbvvc_jax.confounds.propensity import design, overlap_weights
 from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.sessions import row_sessions
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.fields.recipe import Recipe
 from gbvvc_jax.support.threads import one_blas_thread
 from gbvvc_jax.training.projection import Projection, fit_projection
+from gbvvc_jax.training.ridge import leave_one_out, ridge_noise
 from gbvvc_jax.training.split import make_folds
+from gbvvc_jax.training.unlearning import propensities, unlearned_targets
 
 MOST_PROJECTION_VALUES = 20_000_000  # beyond them, it is fitted to every nth row of each subject
 
@@ -108,12 +114,19 @@ class Partition:
         positive: The number of the positive class.
         seed: For the split and every other random choice.
         validation: The mask [rows] that `validation_rows` gives.
+        confounds: The covariates, among which each fold chooses those that it unlearns.
     """
 
     def __init__(
-        self, corpus: Corpus, recipe: Recipe, positive: int, seed: int, validation: NDArray[np.bool_]
+        self,
+        corpus: Corpus,
+        recipe: Recipe,
+        positive: int,
+        seed: int,
+        validation: NDArray[np.bool_],
+        confounds: Confounds,
     ):
-        self.corpus, self.recipe, self.positive = corpus, recipe, positive
+        self.corpus, self.recipe, self.positive, self.confounds = corpus, recipe, positive, confounds
         self.seed, self.validation, self.labels = seed, validation, corpus.subjects.class_numbers
         self.held_out = [*make_folds(corpus.subjects, recipe.split, seed), np.empty(0, np.intp)]
         self.training = self._balanced(~validation)
@@ -162,24 +175,32 @@ class Partition:
         )
         if recipe.train.balance == "subjects":
             run = run._replace(row_weight=_row_weights(corpus.subject[training], label))
-        return self._with_projection(run, training) if recipe.train.components else run
+        with one_blas_thread():
+            unlearned = self.confounds.among(known).adjusted(label[known])
+            if recipe.train.components:
+                return self._with_projection(run, training, unlearned)
+            return _reweighted(run, corpus.subject[training], unlearned) if recipe.train.unlearn else run
 
-    def _with_projection(self, run: Run, training: NDArray[np.intp]) -> Run:
+    def _with_projection(self, run: Run, training: NDArray[np.intp], unlearned: Sequence[Covariate]) -> Run:
         """Fit the projection to the `training` rows alone, and apply it to all."""
         features, subject = self.corpus.features, self.corpus.subject[training]
         step = -(-len(training) * features.shape[1] // MOST_PROJECTION_VALUES)
         training = training[(np.arange(len(subject)) - np.searchsorted(subject, subject)) % step == 0]
-        subject = self.corpus.subject[training]
+        subject, label = (run.known.cumsum() - 1)[self.corpus.subject[training]], run.label[run.known]
         rows = (np.where(np.isnan(features), run.fill, features) - run.mean) / run.scale
-        weight = 1 / np.bincount(subject)[subject]
-        weight /= np.bincount(run.label[subject], weight)[run.label[subject]]
-        # Fewer subjects, and more features, leave more to chance.
-        noise = self.recipe.train.noise * np.sqrt(rows.shape[1] / run.known.sum())
-        projection = fit_projection(
-            rows[training], run.label[subject], weight / weight.sum(), self.recipe.train.components, noise
-        )
-        with one_blas_thread():
-            return run._replace(projection=projection, projected=rows @ projection.matrix)
+        classes, sizes = np.unique(label, return_counts=True)
+        weight = 1 / (len(classes) * sizes[np.searchsorted(classes, label)])
+        noise = ridge_noise(self.recipe.train.noise, rows.shape[1], len(label))
+        targets, nuisance = (label[:, None] == classes[None, 1:]) * 1.0, None
+        if unlearned:
+            held_out, nuisance = (
+                leave_one_out(rows[training], subject, weight, noise),
+                propensities(unlearned, label),
+            )
+            targets, nuisance = unlearned_targets(targets, nuisance, weight, held_out), nuisance[subject]
+        row_weight, components = (weight / np.bincount(subject))[subject], self.recipe.train.components
+        projection = fit_projection(rows[training], targets[subject], row_weight, components, noise, nuisance)
+        return run._replace(projection=projection, projected=rows @ projection.matrix)
 
     def _set_aside(self, fold: int, present: NDArray[np.bool_]) -> NDArray[np.float32]:
         """Set aside a share of each class's training subjects, and return the weight of a row, [subjects].
@@ -203,6 +224,15 @@ def _row_weights(subject: NDArray[np.integer], label: NDArray[np.integer]) -> ND
     rows = np.bincount(subject, minlength=len(label))
     usual = np.bincount(label, rows) / np.bincount(label, rows > 0)
     return (usual[label] / np.maximum(rows, 1) * (rows > 0)).astype(np.float32)
+
+
+def _reweighted(run: Run, subject: NDArray[np.integer], unlearned: Sequence[Covariate]) -> Run:
+    """Weigh the training subjects so that the classes are alike in the covariates. `subject` is by row."""
+    weights = np.zeros(len(run.label))
+    weights[run.known] = overlap_weights(design(unlearned, run.known.sum()), run.label[run.known])
+    weights *= 1 if run.row_weight is None else run.row_weight
+    usual = np.bincount(run.label[subject], weights[subject]) / np.bincount(run.label[subject])
+    return run._replace(row_weight=(weights / usual[run.label]).astype(np.float32))
 
 
 def _share_of(share: float, count: int) -> int:

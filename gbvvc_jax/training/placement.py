@@ -121,7 +121,7 @@ class Placement:
             on_device, mesh=self._mesh, in_specs=kinds, out_specs=PER_RUN, check_vma=False
         )
         leaves, tree = jax.tree.flatten(examples)
-        flat = jax.jit(lambda *own: sharded(*tree.unflatten(own)))
+        flat = jax.jit(lambda *own: sharded(*jax.tree.unflatten(tree, own)))
         layout = kinds, tree, precision, self.width, len(self.devices), device.platform
         program = traced(flat, leaves, name and f"{name} {layout}", device)
         options = _cpu_options(device) if device.platform == "cpu" else None

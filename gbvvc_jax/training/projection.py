@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import orth
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from gbvvc_jax.support.threads import one_blas_thread
@@ -28,29 +29,38 @@ class Projection(NamedTuple):
 
 
 def fit_projection(
-    rows: Floats, label: NDArray[np.integer], weight: Floats, components: int, noise: float
+    rows: Floats,
+    targets: Floats,
+    weight: Floats,
+    components: int,
+    noise: float,
+    nuisance: Floats | None = None,
 ) -> Projection:
     """Fit the projection to a fold's training rows.
 
     Args:
         rows: Standardized training rows, [rows, features].
-        label: Their class numbers, [rows].
+        targets: What the linear scores are fitted to, [rows, scores].
         weight: Their weights in training, [rows], which sum to 1.
         components: How many principal components follow the linear scores, if there are as many features.
         noise: The deviation of the noise on each standardized feature. Its square is the ridge penalty,
             since that is what training on noisy rows amounts to (Bishop, 1995).
+        nuisance: What the components must not follow, [rows, columns], if anything.
 
     Returns:
-        The projection. It has a score for each class but the first, and then the components.
+        The projection. It has a score for each target, and then the components.
     """
-    root, classes = np.sqrt(weight).astype(np.float32), np.unique(label)
+    root = np.sqrt(weight).astype(np.float32)
     with one_blas_thread():
         weighted = (rows - (weight.astype(np.float32) @ rows)[None]) * root[:, None]
-        linear = np.column_stack([_ridge(weighted, root * (label == each), noise) for each in classes[1:]])
+        linear = np.column_stack([_ridge(weighted, root * each, noise) for each in targets.T])
         linear /= np.maximum(np.linalg.norm(linear, axis=0, keepdims=True), 1e-30)
         further = _principal_axes(weighted, components)
         # Less what the scores foretell of them, the components hold nothing that a linear model could add.
         further -= linear @ np.linalg.lstsq(weighted @ linear, weighted @ further)[0]
+        if nuisance is not None:  # or the network would bring back what the scores have unlearned
+            following = orth((weighted @ further).T @ (nuisance * root[:, None])).astype(np.float32)
+            further -= further @ following @ following.T
         matrix = np.hstack([linear, further])
         deviation = noise * np.repeat([1, FURTHER_NOISE], [linear.shape[1], further.shape[1]])
         variance = np.square(weighted @ matrix).sum(0, np.float64) + deviation**2

@@ -9,6 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.columns import NamedColumns
+from gbvvc_jax.confounds.covariate import Covariate
+from gbvvc_jax.confounds.propensity import design, shuffled_within, strata
 from gbvvc_jax.corpus.labels import positive_class
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.fields.recipe import Recipe
@@ -44,15 +48,22 @@ class RunTable:
         corpus: The rows to train on.
         recipe: What is trained, and on which folds.
         positive: The setting `data.positive`.
+        confounds: What `train.unlearn` chooses from. By default, the corpus's covariates, with none named.
     """
 
-    def __init__(self, corpus: Corpus, recipe: Recipe, positive: str = ""):
+    def __init__(
+        self, corpus: Corpus, recipe: Recipe, positive: str = "", confounds: Confounds | None = None
+    ):
         subjects = corpus.subjects
+        self.confounds = (
+            confounds or Confounds.of(corpus, NamedColumns()) if recipe.train.unlearn else Confounds()
+        )
         self.corpus, self.recipe, self.protocol = corpus, recipe, protocol_of(recipe)
         self.positive = subjects.classes.index(positive_class(subjects, positive))
         self.weights = recipe.dam.lambdas
         self.repeats = [Variant(repeat) for repeat in range(recipe.stats.seeds)]
-        self.permutations = [Variant(permutation=n) for n in range(1, recipe.stats.permutations + 1)]
+        permutations = recipe.stats.permutations * (recipe.stats.test == "network")
+        self.permutations = [Variant(permutation=n) for n in range(1, permutations + 1)]
         self._validation = [
             validation_rows(corpus, recipe.split.validation, recipe.seed + repeat)
             for repeat, _ in self.repeats
@@ -81,16 +92,26 @@ class RunTable:
         """The made-up rows that every fold's detectors also score."""
         return reference_rows(self.corpus.features)
 
+    @cached_property
+    def unlearned(self) -> list[Covariate]:
+        """The covariates that the final model unlearns. Each fold chooses its own in the same way."""
+        return self.confounds.adjusted(self.corpus.subjects.class_numbers)
+
+    @cached_property
+    def _strata(self) -> NDArray[np.intp]:
+        is_positive = self.corpus.subjects.class_numbers == self.positive
+        return strata(design(self.unlearned, len(is_positive)), is_positive)
+
     def _corpus(self, variant: Variant) -> Corpus:
         if not variant.permutation:
             return self.corpus
         random = np.random.default_rng([self.recipe.seed + variant.repeat, 0, variant.permutation])
-        shuffled = tuple(random.permutation(self.corpus.subjects.labels).tolist())
+        shuffled = tuple(self.corpus.subjects.labels[n] for n in shuffled_within(self._strata, random))
         return replace(self.corpus, subjects=replace(self.corpus.subjects, labels=shuffled))
 
     def _partition(self, variant: Variant) -> Partition:
         seed, validation = self.recipe.seed + variant.repeat, self._validation[variant.repeat]
-        return Partition(self._corpus(variant), self.recipe, self.positive, seed, validation)
+        return Partition(self._corpus(variant), self.recipe, self.positive, seed, validation, self.confounds)
 
     def protocol_for(self, variant: Variant) -> Protocol:
         """Return what a variant's runs train. A permutation needs only the headline detector."""

@@ -36,9 +36,9 @@ def traced(function: Any, arguments: Sequence[Any], name: str | None, device: An
     key = hashlib.sha256(ascii([name, shapes, libraries, _source_digest()]).encode()).hexdigest()
     with suppress(OSError):
         stored = (runtime.cache_folder("traced") / key).read_bytes()
-        digest, program = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
+        digest, program = stored[:DIGEST_BYTES], bytearray(stored[DIGEST_BYTES:])
         if hashlib.sha256(program).digest() == digest:
-            return export.deserialize(bytearray(program))
+            return export.deserialize(program)
     program = trace(*arguments).serialize()
     with suppress(OSError):  # a read-only home costs only time
         folder = runtime.cache_folder("traced")
@@ -46,7 +46,7 @@ def traced(function: Any, arguments: Sequence[Any], name: str | None, device: An
             file.write(hashlib.sha256(program).digest() + program)
         for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)[:-MOST_KEPT]:
             old.unlink()
-    return export.deserialize(bytearray(program))
+    return export.deserialize(program)
 
 
 @cache

@@ -192,7 +192,7 @@ class Wave:
         stop, began = min(start + epochs, phase.epochs), time.perf_counter()
         with jax.profiler.TraceAnnotation(name):
             leaves, curves = train(trainer.data, self._runs, self._state, np.int32(start), np.int32(stop))
-            self._state = jax.tree.structure(self._state).unflatten(leaves)
+            self._state = jax.tree.unflatten(jax.tree.structure(self._state), leaves)
             for record, own in zip(self.records, self._each({name: {"curve": curves}}), strict=True):
                 record.update({key: record.get(key, 0) + curve for key, curve in own.items()})
         trainer.epoch_seconds[phase] = (time.perf_counter() - began) / (stop - start)

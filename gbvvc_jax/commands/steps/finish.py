@@ -1,8 +1,16 @@
 """From the records of a run's trained folds to its tables, figures, model and report."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from gbvvc_jax.commands.steps.prepare import columns_of
+from gbvvc_jax.confounds.choice import Confounds
 from gbvvc_jax.evaluation.evaluate import evaluate
+from gbvvc_jax.evaluation.linear_test import linear_test
+from gbvvc_jax.evaluation.remainders import remainders
 from gbvvc_jax.evaluation.retraining import evaluate_retraining
+from gbvvc_jax.evaluation.types import Evaluation, Retraining
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.privacy.bottleneck import bottleneck_figures
 from gbvvc_jax.privacy.encoders import audit_encoders
@@ -31,8 +39,13 @@ def finish(records: Records, settings: Settings) -> None:
     tables.write_table(workdir.predictions, tables.prediction_table(predictions))
     tables.write_table(workdir.curves, tables.curve_table(predictions))
 
-    columns = columns_of(table.corpus.subjects, settings)
-    evaluation = evaluate(predictions, columns, evaluate_retraining(table, records.tried))
+    evaluation = evaluate_run(predictions, settings, evaluate_retraining(table, records.tried))
+    left = remainders(
+        predictions,
+        table.unlearned,
+        lambda fold, rows: models.load(fold, headline).embeddings(rows, np.random.default_rng(0)),
+    )
+    evaluation = replace(evaluation, unlearned=left)
     privacy = None  # a speaker who is held out alone cannot be told from anybody
     if any(len(predictions.held_out(fold)) > 1 for fold in table.folds):
         privacy, _ = audit_encoders(predictions, models.load, settings.audit.within, AGAINST_SPEAKERS)
@@ -46,6 +59,17 @@ def finish(records: Records, settings: Settings) -> None:
         publish(records, predictions, results, settings)
     except ModuleNotFoundError as error:  # a GPU host may have little but JAX
         say(f"No report without {error.name}: run `gbvvc report` on this workdir elsewhere")
+
+
+def evaluate_run(predictions: Predictions, settings: Settings, retraining: Retraining) -> Evaluation:
+    """Evaluate under the covariates that `settings` name. The linear permutation test follows them too."""
+    corpus, stats = predictions.corpus, settings.recipe.stats
+    columns = columns_of(corpus.subjects, settings)
+    if stats.test == "linear" and stats.permutations:
+        adjusted = Confounds.of(corpus, columns).adjusted(corpus.subjects.class_numbers)
+        test = linear_test(corpus, predictions.positive, adjusted, settings.recipe)
+        retraining = replace(retraining, permutation=test)
+    return evaluate(predictions, columns, retraining)
 
 
 def publish(records: Records, predictions: Predictions, results: RunResults, settings: Settings) -> None:

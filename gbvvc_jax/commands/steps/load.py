@@ -45,7 +45,7 @@ def open_source(
         A list of recordings, or rows of features if the data holds these already.
     """
     data, path = settings.data, Path(settings.data.path).expanduser()
-    asked = _changed(data, but=("path", "positive", "severity"))
+    asked = _changed(data, but=("path", "positive", "severity", "adjust"))
     source: Manifest | Corpus
     if isinstance(given, Corpus):
         source = given
@@ -100,6 +100,7 @@ def to_corpus(
     shared: Path | None = None,
     for_training: bool = True,
     needed: Mapping[str, Any] | None = None,
+    stored: Corpus | None = None,
 ) -> Corpus:
     """Extract the features of a list of recordings. Rows that exist already are returned as they are.
 
@@ -110,11 +111,14 @@ def to_corpus(
         shared: The store that `features.store` names.
         for_training: Whether the limits and the checks for copies that training needs apply.
         needed: The features that a model has recorded. Others are refused before any is computed.
+        stored: The rows of these recordings, if a run has them. They may lack the recording conditions.
     """
     if isinstance(source, Corpus):
         return source
-    from gbvvc_jax.features.extract import JoinedSets, extract
+    from gbvvc_jax.features.extract import JoinedSets, extract, with_conditions
 
+    if stored:
+        return stored if stored.recording_conditions else with_conditions(stored, source)
     if not (shared or needed):
         return extract(source, features, store, for_training=for_training)
     recorded = feature_settings(features, (sets := JoinedSets(features)).recorded)
@@ -142,7 +146,7 @@ def table_stamp(data: DataSettings) -> str | None:
     if not data.path or not all(path.is_file() for path in paths):
         return None
     facts = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths)]
-    return json.dumps([facts, _changed(data, but=("path", "subjects", "severity"))])
+    return json.dumps([facts, _changed(data, but=("path", "subjects", "severity", "adjust"))])
 
 
 def _changed(section: DataSettings | FeatureSettings, but: Sequence[str]) -> dict[str, Any]:

@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 from gbvvc_jax.commands.steps.load import Given, open_source, shared_store, table_stamp, to_corpus
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.columns import NamedColumns, named_columns
 from gbvvc_jax.corpus.checks import check_corpus
 from gbvvc_jax.corpus.labels import positive_class
 from gbvvc_jax.corpus.notes import Topic
 from gbvvc_jax.corpus.types import Corpus, Manifest, Subjects
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.evaluation.columns import NamedColumns, named_columns
 from gbvvc_jax.features.store import CACHE, read_store
 from gbvvc_jax.fields.settings import Settings
 from gbvvc_jax.privacy.groups import speaker_groups
-from gbvvc_jax.report.corpus import describe
+from gbvvc_jax.report.corpus import before_training, describe
 from gbvvc_jax.storage import identity
+from gbvvc_jax.storage.tables import condition_table, write_table
 from gbvvc_jax.storage.workdir import Workdir
 from gbvvc_jax.support import runtime
 from gbvvc_jax.support.terminal import say
@@ -61,23 +63,27 @@ def prepare(asked: Settings, workdir: Workdir, given: Given) -> Settings | None:
         columns_of(source.subjects, settings)
         speaker_groups(source.subjects, settings.audit.within)
         check_folds(source.subjects, settings.recipe)
-    corpus = _own_rows(source, workdir) if is_same and isinstance(source, Manifest) else None
-    if corpus is None:
-        # Audio that may not be this run's must not replace the rows in its store.
-        corpus = to_corpus(
-            source, settings.features, *((workdir.store, shared) if is_same or not run else ())
-        )
+    own = _own_rows(source, workdir) if is_same and isinstance(source, Manifest) else None
+    # Audio that may not be this run's must not replace the rows in its store.
+    store, shared = (workdir.store, shared) if is_same or not run else (None, None)
+    corpus = to_corpus(source, settings.features, store, shared, stored=own)
     check_corpus(corpus)
     check_folds(corpus.subjects, settings.recipe)
     say(describe(corpus, settings.data.positive))
-    identity.begin(workdir, settings, corpus, audio, None if audio else stamp)
+    columns = columns_of(corpus.subjects, settings)
+    confounds = Confounds.of(corpus, columns)
+    identity.begin(workdir, settings, corpus, audio, None if audio else stamp, columns)
+    if corpus.recording_conditions:
+        write_table(workdir.conditions, condition_table(corpus))
+    say(before_training(corpus, confounds, workdir.conditions))
     return None if identity.is_finished(workdir, settings) else settings
 
 
 def columns_of(subjects: Subjects, settings: Settings) -> NamedColumns:
-    """Find among these subjects' covariates the severity score and the consequences that `settings` name."""
+    """Find among these subjects' covariates those that `settings` name."""
     positive = positive_class(subjects, settings.data.positive)
-    return named_columns(subjects, positive, settings.data.severity, settings.report.consequences)
+    data = settings.data
+    return named_columns(subjects, positive, data.severity, settings.report.consequences, data.adjust)
 
 
 def _own_rows(manifest: Manifest, workdir: Workdir) -> Corpus | None:

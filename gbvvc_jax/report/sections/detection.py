@@ -8,7 +8,7 @@ import numpy as np
 from gbvvc_jax.evaluation.intervals import wilson
 from gbvvc_jax.evaluation.retraining import spread
 from gbvvc_jax.evaluation.statistics import calibration_bins
-from gbvvc_jax.evaluation.types import Evaluation, PermutationTest, Seeds, Statistics
+from gbvvc_jax.evaluation.types import ENOUGH, Evaluation, PermutationTest, Seeds, Statistics
 from gbvvc_jax.report.blocks import (
     COLOURS,
     GUIDE,
@@ -23,7 +23,7 @@ from gbvvc_jax.report.blocks import (
     label,
     legend_below,
 )
-from gbvvc_jax.report.names import BASELINES, FIGURES, difference, figure, heading, named
+from gbvvc_jax.report.names import BASELINES, FIGURES, difference, figure, heading, named, quoted
 from gbvvc_jax.report.paper import condition_table, speaker_table
 from gbvvc_jax.report.study import Study
 from gbvvc_jax.training.protocol import Protocol
@@ -148,10 +148,15 @@ def _permutation(protocol: Protocol, test: PermutationTest) -> Plot:
         axes.locator_params(axis="y", integer=True)
         legend_below(axes, 2)
 
+    trained = "the detector's linear model" if test.most else f"the {named(protocol.headline)}"
+    among = f"subjects who are alike in {quoted(test.within)}" if test.within else "the subjects"
     caption = (
-        f"The permutation test. The labels were shuffled among the subjects {len(test.null):,} times, and "
-        f"the {named(protocol.headline)} was trained anew each time."
+        f"The permutation test. The labels were shuffled {len(test.null):,} times among {among}, and "
+        f"{trained} was trained anew each time."
     )
+    if test.most:
+        caption += " It held out one subject at a time, so its AUC is not the network's."
+        caption += f" The test stopped once {ENOUGH} shuffles had done as well." * test.stopped_early
     failed = f" {test.failed} of them failed, and count as doing as well." if test.failed else ""
     return Plot("permutation", caption + failed, [Panel("", draw, 2.6)])
 

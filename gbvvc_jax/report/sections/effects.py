@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from gbvvc_jax.evaluation.covariates import FEWEST_SHOWN
+from gbvvc_jax.confounds.covariate import FEWEST_SHOWN
 from gbvvc_jax.evaluation.findings import findings_of
 from gbvvc_jax.evaluation.types import Effect, Effects, Estimate
 from gbvvc_jax.report.blocks import (

@@ -11,6 +11,8 @@ def section(study: Study) -> Section:
         ("aliases.csv", "the subject behind each alias"),
         ("subjects.csv", "each subject's scores, under their own ID"),
         ("predictions.csv", "the probabilities of every row"),
+        *[("recording_conditions.csv", "each recording's noise, level and codec, outliers first")]
+        * bool(study.corpus.recording_conditions),
         ("results.json", "every figure, for your own scripts"),
         *[("model/", "the detector trained on all subjects")] * (study.evaluation.overview.model == "saved"),
     ]

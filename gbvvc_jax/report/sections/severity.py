@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from gbvvc_jax.evaluation.columns import parse_numbers
-from gbvvc_jax.evaluation.covariates import Covariate
+from gbvvc_jax.confounds.columns import parse_numbers
+from gbvvc_jax.confounds.covariate import Covariate
 from gbvvc_jax.evaluation.types import Severity
 from gbvvc_jax.report.blocks import Axes, Block, Cell, Number, Panel, Plot, Section, Table, label, p_value
 from gbvvc_jax.report.names import heading

@@ -1,4 +1,4 @@
-"""The covariates that settings name: a severity score, and consequences of the condition."""
+"""The covariates that settings name: a severity score, consequences of the condition, and confounds."""
 
 import re
 from collections.abc import Sequence
@@ -7,13 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS
+from gbvvc_jax.confounds.covariate import SAMPLE_RATE
 from gbvvc_jax.corpus.labels import label_key
 from gbvvc_jax.corpus.types import Subjects
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.support.text import listed
 
-# The covariates that any corpus has, whatever its columns.
-FACTS = ("number of rows", "number of recordings", "recording length (s)", "sample rate (Hz)")
+# The covariates that a corpus may have whatever its columns.
+AMOUNTS = ("number of rows", "number of recordings", "recording length (s)")
+FACTS = (*AMOUNTS, SAMPLE_RATE, *(each.name for each in CONDITIONS), CODEC)
+NONE = "none"  # as `data.adjust`
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,12 @@ class NamedColumns:
 
     severity: str = ""
     consequences: frozenset[str] = frozenset()  # they follow from the condition, and so are no confounds
+    adjust: tuple[str, ...] | None = None  # None leaves the choice to `choice.py`
 
 
-def named_columns(subjects: Subjects, positive: str, severity: str, consequences: str) -> NamedColumns:
+def named_columns(
+    subjects: Subjects, positive: str, severity: str, consequences: str, adjust: str = ""
+) -> NamedColumns:
     """Find the columns that the settings mean, and refuse any that these subjects cannot give.
 
     Args:
@@ -32,11 +39,25 @@ def named_columns(subjects: Subjects, positive: str, severity: str, consequences
         positive: The class that has the condition.
         severity: The setting `data.severity`.
         consequences: The setting `report.consequences`.
+        adjust: The setting `data.adjust`.
     """
-    wanted = filter(None, map(str.strip, consequences.split(",")))
-    found = frozenset(find_covariate(subjects, name, "report.consequences", FACTS) for name in wanted)
-    if not severity:
-        return NamedColumns("", found)
+
+    def listed_in(text: str, field: str) -> tuple[str, ...]:
+        wanted = filter(None, map(str.strip, text.split(",")))
+        return tuple(find_covariate(subjects, name, field, (*subjects.varying, *FACTS)) for name in wanted)
+
+    scale = _severity_column(subjects, positive, severity) if severity else ""
+    following = frozenset(filter(None, (*listed_in(consequences, "report.consequences"), scale)))
+    adjusted = () if adjust.strip().lower() == NONE else listed_in(adjust, "data.adjust") or None
+    if both := sorted(following.intersection(adjusted or ())):
+        raise InputError(
+            f"data.adjust: {both[0]!r} follows from the condition, as report.consequences or data.severity "
+            "says, so adjusting for it would hide the effect"
+        )
+    return NamedColumns(scale, following, adjusted)
+
+
+def _severity_column(subjects: Subjects, positive: str, severity: str) -> str:
     name = find_covariate(subjects, severity, "data.severity")
     pairs = zip(subjects.covariates[name], subjects.labels, strict=True)
     cells = sorted({cell for cell, label in pairs if cell and label == positive})
@@ -46,7 +67,7 @@ def named_columns(subjects: Subjects, positive: str, severity: str, consequences
         raise InputError(
             f"data.severity: {name!r} does not vary in the positive class, {positive!r} (data.positive)"
         )
-    return NamedColumns(name, found | {name})
+    return name
 
 
 def parse_numbers(cells: Sequence[str]) -> NDArray[np.float64]:
@@ -69,11 +90,11 @@ def find_covariate(subjects: Subjects, wanted: str, field: str, facts: Sequence[
     def key(name: str) -> str:
         return label_key(re.sub(r"[-._]", "", name))
 
-    choices = [*subjects.covariates, *facts]
+    choices = list(dict.fromkeys([*subjects.covariates, *facts]))
     spellings = {key(fact.partition("(")[0]): fact for fact in facts}  # without the unit
     spellings |= {spelling: name for name in choices[::-1] for spelling in (key(name), name)}
     for spelling in (wanted, key(wanted), key(f"column {wanted}")):
         if spelling in spellings:
             return spellings[spelling]
-    known = f"there are {listed(choices)}" if choices else "there are none"
+    known = f"there are {listed(choices, 24)}" if choices else "there are none"
     raise InputError(f"{field}: {wanted!r} is not a column with one value per subject ({known})")

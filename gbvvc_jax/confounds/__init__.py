@@ -1,0 +1,1 @@
+"""What else could tell the classes apart: covariates and recording conditions, and allowing for them."""

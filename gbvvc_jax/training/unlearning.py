@@ -1,0 +1,53 @@
+"""Unlearning covariates in a fold's linear score. docs/confounds.md compares this with other ways.
+
+An adversary, or regressing out, frees the scores of the training subjects, whom a model with thousands of
+features knows by heart. New subjects' scores still follow the covariate. So the target is changed until the
+scores of held-out training subjects no longer follow it within their class.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gbvvc_jax.confounds.covariate import Covariate
+from gbvvc_jax.confounds.propensity import design, propensity
+
+Floats = NDArray[np.floating]
+
+LEAST_VARIANCE = 0.01  # of a propensity within the classes. With less, it can hardly be told from the class
+
+
+def propensities(covariates: Sequence[Covariate], label: NDArray[np.integer]) -> Floats:
+    """Return what each covariate foretells of each class but the first, [subjects, covariates x classes].
+
+    Only that part of a covariate can pass for the condition.
+    """
+    designs = [design([each], len(label)) for each in covariates]
+    found = np.column_stack(
+        [propensity(own, label == each) for own in designs for each in np.unique(label)[1:]]
+    )
+    return found - found.mean(0, keepdims=True)
+
+
+def unlearned_targets(targets: Floats, nuisance: Floats, weight: Floats, held_out: Floats) -> Floats:
+    """Subtract so much of the nuisance from the targets that held-out scores do not depend on it.
+
+    Args:
+        targets: Whether each subject is in each class but the first, [subjects, classes - 1].
+        nuisance: What `propensities` gives, [subjects, columns].
+        weight: Each subject's weight. They sum to 1.
+        held_out: What `ridge.leave_one_out` gives.
+
+    Returns:
+        New targets, [subjects, classes - 1].
+    """
+    classes = np.column_stack([np.ones(len(weight)), targets])
+    within = nuisance - classes @ np.linalg.lstsq(classes, nuisance)[0]
+    variance, axes = np.linalg.eigh(within.T @ (within * weight[:, None]))
+    whitening = axes / np.sqrt(variance + LEAST_VARIANCE)[None]
+    slopes = (within @ whitening * weight[:, None]).T @ held_out  # of the scores on the nuisance, by target
+    reach = slopes @ nuisance @ whitening
+    # Where speech does not show a covariate, its reach is as small as chance, and nothing is subtracted.
+    amounts = np.linalg.solve(reach.T @ reach + np.eye(len(reach)) / len(weight), reach.T @ slopes @ targets)
+    return targets - nuisance @ whitening @ amounts
