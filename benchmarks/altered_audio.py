@@ -79,7 +79,7 @@ def main() -> None:
             evaluation = headline.evaluate(corpus)
         found, logistic = findings_of(evaluation), evaluation.baselines["logistic"].performance.auc.value
         print(
-            f"{alteration}: {found.detection.detected}, naming {found.differing}. Logistic regression's AUC is {logistic:.2f}",
+            f"{alteration}: {found.detection.detected}, {found.differing}; logistic AUC {logistic:.2f}",
             flush=True,
         )
 

@@ -27,7 +27,6 @@ from gbvvc_jax.confounds.propensity import design, overlap_weights
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.nuisances.speaker import Speaker
-from gbvvc_jax.training.ridge import leave_one_out
 from gbvvc_jax.training.runs import MAIN, RunTable
 from gbvvc_jax.training.unlearning import propensities, unlearned_targets
 
@@ -58,9 +57,8 @@ class SpeakerAndNoise(Speaker):
         return super().loss(run, outputs[:, :-1], subjects) + self._error(run, outputs, subjects)
 
     def adversary_loss(self, run, outputs, subjects):
-        return super().adversary_loss(run, outputs[:, :-1], subjects) + 4 * self._error(
-            run, outputs, subjects
-        )
+        """The encoder makes it guess the class's mean. Raising its error without bound diverges."""
+        return super().adversary_loss(run, outputs[:, :-1], subjects) - 4 * outputs[:, -1] ** 2
 
     def is_right(self, run, outputs, subjects):
         return super().is_right(run, outputs[:, :-1], subjects)
@@ -101,10 +99,8 @@ def linear(method: str, table: RunTable, known: np.ndarray, copies: np.ndarray):
         slopes = np.linalg.lstsq(np.column_stack([weight, target, nuisance]), rows)[0][2:]
         rows = rows - rows @ np.linalg.pinv(slopes) @ slopes
     if "held-out" in method:
-        held_out = leave_one_out(
-            rows, np.arange(len(rows)), weight / len(rows), np.sqrt(rows.shape[1] / len(rows))
-        )
-        target = unlearned_targets(target[:, None], nuisance, weight / len(rows), held_out)[:, 0]
+        numbers, noise = np.arange(len(rows)), np.sqrt(rows.shape[1] / len(rows))
+        target = unlearned_targets(rows, numbers, target[:, None], nuisance, weight, noise)[:, 0]
     if "copies" in method:
         rows, target, weight = (
             np.vstack([rows, (copies[known] - mean) / scale]),
@@ -142,7 +138,9 @@ def main() -> None:
         scorers = {
             "study, without unlearning": network(plain, table),
             "study, with an adversary instead": network(plain, table, True),
-            "no linear path, with an adversary": network(plain | {"train.components": 0}, table, True),
+            "no linear path, with an adversary": network(
+                plain | {"train.components": 0, "optimizer.rate": 0.003}, table, True
+            ),
             "study": network({}, table),
         }
         for method in (

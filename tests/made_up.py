@@ -7,6 +7,8 @@ from small import small_corpus
 
 from gbvvc_jax.commands.steps.prepare import columns_of
 from gbvvc_jax.config import load_settings
+from gbvvc_jax.confounds.choice import Confounds
+from gbvvc_jax.confounds.columns import NamedColumns
 from gbvvc_jax.evaluation.evaluate import evaluate
 from gbvvc_jax.evaluation.types import Retraining
 from gbvvc_jax.storage import identity, tables
@@ -25,6 +27,10 @@ def cohort(subjects=40, classes=2, effect=1.5, **fields):
     rows = corpus.second < 2
     arrays = {name: getattr(corpus, name)[rows] for name in ("features", "subject", "recording", "second")}
     return replace(corpus, subjects=replace(corpus.subjects, **fields), **arrays)
+
+
+def covariates_of(corpus):
+    return Confounds.of(corpus, NamedColumns()).known(corpus.subjects.class_numbers)
 
 
 def made_up_settings(changes=None):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import cohort, made_up_evaluation, made_up_predictions, made_up_run
+from made_up import cohort, covariates_of, made_up_evaluation, made_up_predictions, made_up_run
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics
@@ -14,7 +14,6 @@ from gbvvc_jax.api import load_corpus
 from gbvvc_jax.confounds.association import association
 from gbvvc_jax.confounds.columns import named_columns
 from gbvvc_jax.confounds.covariate import Covariate
-from gbvvc_jax.confounds.covariates import covariates
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.evaluation import baselines, intervals
 from gbvvc_jax.evaluation.findings import Adversary, Confounding, Detection, OverLinear, findings_of
@@ -142,7 +141,7 @@ def test_baselines_never_see_the_held_out_labels(monkeypatch):
     labels = tuple("a" if n == 2 else "b" if n == 4 else c for n, c in enumerate(corpus.subjects.labels))
 
     def of_first_fold(corpus):
-        by_covariates = baselines.confounds(covariates(corpus, ()), corpus.subjects.class_numbers, folds)
+        by_covariates = baselines.confounds(covariates_of(corpus), corpus.subjects.class_numbers, folds)
         return np.vstack([baselines.logistic(corpus, folds).probabilities[4], by_covariates.probabilities[4]])
 
     relabelled = replace(corpus, subjects=replace(corpus.subjects, labels=labels))
@@ -271,7 +270,7 @@ def test_a_severity_column_is_never_a_feature():
     frame = frame.assign(subject=NUMBER, condition=TRUTH, Burden=np.where(TRUTH, NUMBER / 2, np.nan))
     corpus = load_corpus(frame, changes={"data.severity": "burden"})
     assert corpus.feature_names == ("x", "y")
-    assert np.nansum(covariates(corpus, ())[0].numbers) == frame.Burden.sum()
+    assert np.nansum(covariates_of(corpus)[0].numbers) == frame.Burden.sum()
 
 
 def test_intervals_are_published_ones_where_subjects_are_independent(monkeypatch):
@@ -361,13 +360,12 @@ def test_small_groups_get_fishers_p_value():
 )
 def test_a_subtype_is_no_confound(name, of_controls, of_cases, is_left_out):
     cells = np.where(TRUTH, np.resize(of_cases, 20).repeat(2), of_controls)
-    assert bool(covariates(with_covariates(**{name: cells}), ())[0].left_out) == is_left_out
+    assert bool(covariates_of(with_covariates(**{name: cells}))[0].left_out) == is_left_out
 
 
 def test_words_among_numbers_hide_no_confound():
-    age = covariates(
-        with_covariates(age=np.where(NUMBER < 12, "not asked", (30 + 20 * TRUTH + NUMBER // 3).astype(str))),
-        (),
+    age = covariates_of(
+        with_covariates(age=np.where(NUMBER < 12, "not asked", (30 + 20 * TRUTH + NUMBER // 3).astype(str)))
     )[0]
     assert age.is_continuous and association(age, TRUTH).p_value < 0.001
 

@@ -124,6 +124,8 @@ def test_audio_goes_to_a_report_and_a_model_with_no_flag(tmp_path, monkeypatch):
     run = tmp_path / "runs" / "study"
     results, page = json.loads((run / "results.json").read_text()), (run / "report.html").read_text()
     assert results["condition"]["dam"]["auc"] > 0.8 and results["speaker"]["usm"]["strong_accuracy"] is None
+    assert results["permutation"]["p_value"] <= 0.05 and results["permutation"]["within"] == ["age"]
+    assert [each["name"] for each in results["unlearned"]] == ["age"] and results["baselines"]["non_speech"]
     assert "whisper layer 2 mean (512 units)" in page and "openai/whisper-base" in page
     corpus, model = gbvvc_jax.load_corpus(run / "features"), gbvvc_jax.load_model(run)
     _, rows = gbvvc_jax.predict(model, run / "cohort" / "manifest.csv")

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from made_up import covariates_of
 from test_corpus_tables import from_frame, read, refusal
 
 from gbvvc_jax.confounds.association import is_nested
-from gbvvc_jax.confounds.covariates import covariates
 from gbvvc_jax.corpus.names import PAPER_FEATURES, why_not_a_feature
 
 RANDOM = np.random.default_rng(0)
@@ -226,7 +226,7 @@ def test_a_subtype_is_told_from_a_site_that_nests_in_the_class(name, controls, i
     cells = np.where(IS_CASE, np.where(PERSON < 20, "A", "B"), controls)
     cells[7] = "B"  # one visit elsewhere
     corpus = from_frame(TABLE.assign(**{name: cells}))
-    (covariate,) = covariates(corpus, ())
+    (covariate,) = covariates_of(corpus)
     assert covariate.left_out == "a subtype of one class" * is_subtype
     assert is_nested(covariate, corpus.subjects.class_numbers)
 

@@ -26,6 +26,11 @@ class Association:
     nested: bool = False  # no value of it occurs in two classes
     separation: float | None = None  # of a recording condition: its best AUC for one class against the rest
 
+    @property
+    def is_suspect(self) -> bool:
+        """Whether the classes may differ in it, with no correction for the other covariates."""
+        return self.nested or (self.p_value is not None and self.p_value < ALPHA)
+
 
 def association(covariate: Covariate, truth: NDArray[np.integer]) -> Association:
     """Test whether the classes, `truth` [subjects], differ in a covariate."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class Covariate(NamedTuple):
     # [subjects, parts], where one value does not say it all: the share of each task, or the noise in each
     # band. It is in units of the least difference between the classes that matters.
     profile: Floats | None = None
+    has_pauses: NDArray[np.bool_] | None = None  # [subjects], if it takes pauses to measure it
 
     @staticmethod
     def of_numbers(name: str, numbers: Floats, kind: Kind = Kind.COLUMN) -> "Covariate":
@@ -68,6 +70,11 @@ class Covariate(NamedTuple):
         return [part for part in parts if np.fmax.reduce(part) > np.fmin.reduce(part)]
 
     @property
+    def varies(self) -> bool:
+        """Whether it is not the same for everybody."""
+        return len(set(self.text) - {""}) > 1 if self.profile is None else bool(self.varying_parts)
+
+    @property
     def is_continuous(self) -> bool:
         """Whether it is a number with too many values to treat each as a group."""
         return self.numbers is not None and len(set(self.text) - {""}) > MOST_LEVELS
@@ -89,6 +96,11 @@ class Covariate(NamedTuple):
         band = np.where(np.isnan(self.numbers), -1, np.digitize(self.numbers, cuts))
         bands = {name: band == n for n, name in enumerate([*titles, f"{cuts[-1]:g} or more"])}
         return {name: members for name, members in bands.items() if members.any()}
+
+
+def complete(covariates: Sequence[Covariate], subjects: int) -> NDArray[np.bool_]:
+    """Tell who has a value of every covariate. Two people whose ages are missing are not alike in age."""
+    return np.all([np.ones(subjects, bool), *(each.text != "" for each in covariates)], 0)
 
 
 def subgroups(covariate: Covariate, chosen: NDArray[np.intp]) -> dict[str, NDArray[np.bool_]]:

@@ -24,8 +24,9 @@ def design(covariates: Sequence[Covariate], subjects: int) -> Floats:
     columns, leading = [np.empty((subjects, 0))], []
     for each in covariates:
         own = main_columns(each)
-        if own.size and each.profile is None and each.numbers is not None and each.is_continuous:
-            own = np.hstack([own, _bumps(each.numbers)])
+        if each.numbers is not None and each.is_continuous and not each.is_condition:
+            readings = [each.numbers] if each.profile is None else each.profile.T  # dates may have two
+            own = np.hstack([own, *map(_bumps, readings)])
         if not (each.text != "").all():
             own = np.column_stack([own, each.text == ""])
         columns.append(own := (own - own.mean(0, keepdims=True))[:, np.ptp(own, axis=0) > 0])

@@ -8,12 +8,14 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-_DATE = re.compile(r"(\d{1,4})[-/. ](\d{1,2}|[A-Za-z]{3})(?:[-/. ](\d{1,4}))?(?:[T ]\d\d?:\d\d.*)?")
+_TIME_OF_DAY = re.compile(r"[T\s,]+\d\d?:\d\d.*")
+_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]{3})[^\W\d]*")  # a number, or the start of a month's name
 # No reading of a later group is tried if one of an earlier group fits.
 _FORMATS = (
-    ("%Y-%m-%d", "%Y-%m"),
-    ("%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y"),
-    ("%d-%m-%y", "%m-%d-%y", "%d-%b-%y", "%y-%m-%d"),
+    ("%Y-%m-%d", "%Y-%b-%d", "%Y-%m", "%m-%Y", "%b-%Y"),
+    ("%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y"),
+    ("%d-%m-%y", "%m-%d-%y", "%d-%b-%y", "%b-%d-%y", "%b-%y"),
+    ("%y-%m-%d",),
 )
 FEW_ODD = 0.2  # share of cells that may say something else, such as "not known"
 
@@ -23,18 +25,14 @@ def years(cells: Sequence[str]) -> NDArray[np.float64]:
 
     A column that could be day first or month first has both readings. One of anything else has none.
     """
-    spelt = {
-        cell: "-".join(filter(None, match.groups()))
-        for cell in {*cells}
-        if (match := _DATE.fullmatch(cell.strip()))
-    }
-    if spelt and sum(cell in spelt for cell in cells) >= (1 - FEW_ODD) * sum(map(bool, cells)):
-        for formats in _FORMATS:
-            readings = [{cell: _year(text, form) for cell, text in spelt.items()} for form in formats]
-            found = np.array([[own.get(cell, np.nan) for own in readings] for cell in cells])
-            read = np.isfinite(found).sum(0)
-            if read.max() >= (1 - FEW_ODD) * sum(map(bool, cells)):
-                return found[:, read == read.max()]
+    parts = {cell: _PART.findall(_TIME_OF_DAY.sub("", cell)) for cell in {*cells}}
+    spelt = {cell: "-".join(map("".join, own)) for cell, own in parts.items() if 2 <= len(own) <= 3}
+    enough = max((1 - FEW_ODD) * sum(map(bool, cells)), 1)
+    for formats in _FORMATS if sum(cell in spelt for cell in cells) >= enough else ():
+        readings = [{cell: _year(text, form) for cell, text in spelt.items()} for form in formats]
+        found = np.array([[own.get(cell, np.nan) for own in readings] for cell in cells])
+        if (read := np.isfinite(found).sum(0)).max() >= enough:
+            return found[:, read == read.max()]
     return np.empty((len(cells), 0))
 
 

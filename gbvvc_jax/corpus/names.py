@@ -45,7 +45,7 @@ CLINICAL_MEASURES = (
 )
 # How the dimensions of pretrained encoders are named. One of them alone means nothing to a reader.
 ENCODER_PREFIXES = ("wav2vec2 ", "whisper ")
-MOST_VARYING_LEVELS = 12  # values of a column that varies within subjects, such as their tasks
+MOST_VARYING_LEVELS = 100  # values of a column that varies within subjects, such as their tasks
 PEOPLE = ("subject", "speaker", "user", "participant", "patient", "spk", "subj")
 LABEL = ({"condition", "label", "vvg/novvg"}, {"class", "diagnosis", "status", "group", "target"})
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
-from gbvvc_jax.confounds.covariate import MOST_LEVELS, Covariate, Floats
+from gbvvc_jax.confounds.covariate import MOST_LEVELS, Covariate, Floats, complete
 from gbvvc_jax.confounds.propensity import design, fit_logistic, propensity
 from gbvvc_jax.evaluation.intervals import auc_interval, normal_interval
 from gbvvc_jax.evaluation.types import Adjusted, Estimate
 
-FEWEST_ALIKE, LEAST_OVERLAP = 3, 0.15  # subjects of each class, and their share: with less, nothing is said
+FEWEST_ALIKE, LEAST_OVERLAP = 3, 0.2  # subjects of each class, and their share: with less, nothing is said
 SHRINKAGE = 0.1  # of the scores' regression on the covariates, in subjects
 LEFT = 0.85  # of the information, once weights and slopes are estimated. So intervals hold in simulations
 FOLDS, REPEATS = 5, 10
@@ -47,7 +47,7 @@ class Alike:
         numbers = (x[shuffled] for x in self.columns.T if len(np.unique(x)) > MOST_LEVELS)
         changes = [np.diff(is_positive[shuffled][np.argsort(x, kind="stable")]).mean() for x in numbers]
         sharp = float(min(changes, default=1) / (2 * is_positive.var()))
-        return sharp if sharp < smooth / 2 else smooth
+        return min(sharp, smooth) if sharp < max(smooth / 2, LEAST_OVERLAP) else smooth
 
     @property
     def sizes(self) -> list[float]:
@@ -85,7 +85,7 @@ def adjusted(
     score: Floats,
     logistic: Floats | None = None,
 ) -> Adjusted:
-    """Work out the adjusted figures. Every array is by subject.
+    """Work out the adjusted figures, of those who have every covariate. Each array is by subject.
 
     Args:
         covariates: Those to adjust for.
@@ -93,16 +93,21 @@ def adjusted(
         score: The detector's held-out scores.
         logistic: Those of the logistic baseline.
     """
-    alike = Alike(design(covariates, len(score)), is_positive)
+    names, kept = tuple(each.name for each in covariates), complete(covariates, len(score))
+    is_positive, score = is_positive[kept], score[kept]
+    if is_positive.all() or not is_positive.any():
+        return Adjusted(names, len(score))
+    alike = Alike(design([each.among(kept) for each in covariates], len(score)), is_positive)
     alone, gain = _gain(alike.columns, is_positive, normal_scores(score))
     counts = (np.histogram(alike.propensity[own], BINS, (0, 1))[0] for own in (is_positive, ~is_positive))
     return Adjusted(
-        covariates=tuple(each.name for each in covariates),
+        covariates=names,
+        subjects=len(score),
         overlap=alike.overlap,
         auc=alike.estimate(score),
         gain=gain if alike.can_tell else None,
         covariates_auc=alone,
-        logistic_auc=None if logistic is None else alike.estimate(logistic),
+        logistic_auc=None if logistic is None else alike.estimate(logistic[kept]),
         propensities=tuple(tuple(own.tolist()) for own in counts),
     )
 

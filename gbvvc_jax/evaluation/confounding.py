@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gbvvc_jax.confounds.association import ALPHA, association
-from gbvvc_jax.confounds.choice import Confounds
-from gbvvc_jax.confounds.covariate import Covariate, Floats, Kind, subgroups
+from gbvvc_jax.confounds.association import association
+from gbvvc_jax.confounds.covariate import FEWEST_SHOWN, Covariate, Floats, Kind, subgroups
 from gbvvc_jax.confounds.propensity import design
 from gbvvc_jax.evaluation.adjusted import Alike, adjusted
 from gbvvc_jax.evaluation.intervals import wilson
@@ -27,10 +26,10 @@ def check(
         return Subgroup(name, len(own.truth), int(own.is_positive.sum()), accuracy, own.auc(scores))
 
     def mean(values: Floats) -> float | None:
-        return float(np.nanmean(values)) if np.isfinite(values).any() else None
+        return float(np.nanmean(values)) if np.isfinite(values).sum() >= FEWEST_SHOWN else None
 
     found, numbers = association(covariate, truth), None if covariate.left_out else covariate.numbers
-    is_shown = not covariate.left_out and (not covariate.is_condition or (found.p_value or 1) < ALPHA)
+    is_shown = not covariate.left_out and (not covariate.is_condition or found.is_suspect)
     groups = subgroups(covariate, held_out.subject) if is_shown else {}
     by_class = (numbers[truth == each] for each in np.unique(truth)) if numbers is not None else ()
     return CovariateCheck(
@@ -44,7 +43,7 @@ def check(
 
 
 def beyond_covariates(
-    confounds: Confounds,
+    known: Sequence[Covariate],
     chosen: Sequence[Covariate],
     checks: Sequence[CovariateCheck],
     held_out: HeldOut,
@@ -54,7 +53,7 @@ def beyond_covariates(
     """Adjust for the chosen covariates, and then also for all others that may differ between the classes.
 
     Args:
-        confounds: Every covariate.
+        known: Every covariate.
         chosen: Those to adjust for.
         checks: Their tests against the class.
         held_out: The scored subjects, with and without the condition.
@@ -65,8 +64,8 @@ def beyond_covariates(
         The two sets of figures. Either is None if it would add no covariate.
     """
     names, is_positive = {each.name for each in chosen}, held_out.truth == held_out.positive
-    suspect = {c.name for c in checks if c.kind is not Kind.VOICE and (c.nested or (c.p_value or 1) < ALPHA)}
-    others = [each for each in confounds.known if each.name in suspect - names]
+    suspect = {c.name for c in checks if c.kind is not Kind.VOICE and c.is_suspect}
+    others = [each for each in known if each.name in suspect - names]
 
     def of(covariates: Sequence[Covariate], rival: Floats | None = None) -> Adjusted:
         return adjusted([each.among(held_out.subject) for each in covariates], is_positive, score, rival)

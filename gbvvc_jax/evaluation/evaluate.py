@@ -49,27 +49,26 @@ def evaluate(predictions: Predictions, columns: NamedColumns, retraining: Retrai
         return in_brief
     sample, headline = Sample(held_out.truth, held_out.positive), held_out.detectors[protocol.headline.key]
     confounds, truth = Confounds.of(corpus, columns), corpus.subjects.class_numbers
-    baselines, their_scores = _baselines(corpus, held_out, confounds.known, sample, headline)
+    known = confounds.known(truth)
+    baselines, their_scores = _baselines(corpus, held_out, known, sample, headline)
     ranked = {**held_out.detectors, **their_scores} if sample.fewest else {}
     evaluation = replace(
         in_brief,
         statistics=_statistics(predictions, held_out, sample),
         baselines=baselines,
         roc={str(key): sample.roc(scores) for key, scores in ranked.items()},
-        covariates=tuple(check(each, truth, held_out, headline) for each in confounds.known),
+        covariates=tuple(check(each, truth, held_out, headline) for each in known),
         severity=_severity(corpus.subjects, columns.severity, protocol, held_out),
         effects=effects(corpus, held_out, headline.ranking),
     )
     if not sample.fewest:
         return evaluation
     chosen, rankings = confounds.adjusted(truth), {key: own.ranking for key, own in their_scores.items()}
-    equipment = [
-        c for c in confounds.known if c.kind is Kind.EQUIPMENT and c.name in differing_in(evaluation)
-    ]
+    equipment = [c for c in known if c.kind is Kind.EQUIPMENT and c.name in differing_in(evaluation)]
     control = rankings[BaselineKind.NON_SPEECH] if control_beats_chance(evaluation) else None
     with one_blas_thread():
         adjusted, for_all = beyond_covariates(
-            confounds,
+            known,
             chosen,
             evaluation.covariates,
             held_out,

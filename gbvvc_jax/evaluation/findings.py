@@ -6,8 +6,9 @@ from enum import Enum, auto
 from typing import Literal
 
 from gbvvc_jax.confounds.association import ALPHA, differing
+from gbvvc_jax.confounds.choice import UNREADABLE
 from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, NO_PAUSES, NOISE_FLOOR
-from gbvvc_jax.confounds.covariate import SAMPLE_RATE, Kind
+from gbvvc_jax.confounds.covariate import Kind, is_stated
 from gbvvc_jax.evaluation.types import BaselineKind, Estimate, Evaluation, Gain, Performance, PermutationTest
 
 AS_WELL = 0.02  # a baseline that comes this close does as well
@@ -176,10 +177,15 @@ def differing_in(evaluation: Evaluation) -> list[str]:
 
 
 def unchecked(evaluation: Evaluation) -> tuple[str, ...]:
-    """Name the conditions of the equipment that could not be checked: all of them, without the audio."""
-    checks = {c.name: c for c in evaluation.covariates if c.kind is Kind.EQUIPMENT and c.name != SAMPLE_RATE}
+    """Name the possible confounds that could not be checked. Without audio, all the equipment is."""
+    is_measured = any(not is_stated(c.name, c.kind) for c in evaluation.covariates)
     names = (*(each.name for each in CONDITIONS if each.is_equipment), CODEC)
-    return tuple(name for name, check in checks.items() if check.left_out == NO_PAUSES) if checks else names
+    found = tuple(
+        c.name
+        for c in evaluation.covariates
+        if c.kind is not Kind.VOICE and c.left_out in (NO_PAUSES, UNREADABLE)
+    )
+    return found if is_measured else (*names, *found)
 
 
 def _deciding_figure(evaluation: Evaluation, detection: Detection) -> str:

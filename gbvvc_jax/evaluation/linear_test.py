@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gbvvc_jax.confounds.covariate import Covariate
+from gbvvc_jax.confounds.covariate import Covariate, complete
 from gbvvc_jax.confounds.propensity import design, shuffled_within, strata
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.evaluation.adjusted import Alike
 from gbvvc_jax.evaluation.types import ENOUGH, PermutationTest
 from gbvvc_jax.fields.recipe import Recipe
 from gbvvc_jax.support.threads import one_blas_thread
-from gbvvc_jax.training.ridge import of_whole_corpus
+from gbvvc_jax.training.ridge import of_subjects
 
 
 def linear_test(
@@ -25,11 +25,15 @@ def linear_test(
     Args:
         corpus: The rows and labels.
         positive: The number of the class with the condition.
-        covariates: Those to adjust for, if any.
+        covariates: Those to adjust for, if any. A subject who lacks one takes no part.
         recipe: Its seed, noise and number of permutations apply.
     """
-    is_positive = corpus.subjects.class_numbers == positive
-    held_out, columns = of_whole_corpus(corpus, recipe.train.noise or 1), design(covariates, len(is_positive))
+    kept = complete(covariates, len(corpus.subjects.ids))
+    is_positive = corpus.subjects.class_numbers[kept] == positive
+    if min(is_positive.sum(), (~is_positive).sum()) < 2:
+        return PermutationTest(None, ())
+    held_out = of_subjects(corpus, kept, recipe.train.noise or 1)
+    columns = design([each.among(kept) for each in covariates], len(is_positive))
 
     def statistic(labels: np.ndarray) -> float:
         alike = Alike(columns, labels)

@@ -10,7 +10,7 @@ from gbvvc_jax.evaluation.adjusted import normal_scores
 from gbvvc_jax.evaluation.scores import score_subjects
 from gbvvc_jax.evaluation.types import Remainder
 from gbvvc_jax.training.predictions import Predictions
-from gbvvc_jax.training.ridge import of_whole_corpus
+from gbvvc_jax.training.ridge import of_subjects
 
 MOST_ROWS_EACH = 32
 FEWEST = 10  # scored subjects
@@ -55,7 +55,7 @@ def remainders(
         by_embedding[held] = means[held] @ np.linalg.solve(
             x.T @ x + np.eye(x.shape[1]) * x.shape[1], x.T @ targets[known]
         )
-    by_features = of_whole_corpus(corpus, 1) @ targets
+    by_features = of_subjects(corpus, np.ones(len(truth), bool), 1) @ targets
     score = within_classes(
         normal_scores(scored.detectors[predictions.protocol.headline.key].ranking), scored.subject
     )

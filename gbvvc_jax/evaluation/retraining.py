@@ -42,7 +42,9 @@ def evaluate_retraining(table: RunTable, tried: Tried) -> Retraining:
         selection = Selection(tuple(candidates), epochs, table.recipe.split.set_aside)
     return Retraining(
         Seeds(seeds, failed, means) if len(seeds) > 1 else None,
-        PermutationTest(means[0].detectors[key].auc, null, tuple(each.name for each in table.unlearned)),
+        PermutationTest(
+            means[0].detectors[key].auc, null, tuple(each.name for each in table.unlearned if all(each.text))
+        ),
         selection,
     )
 

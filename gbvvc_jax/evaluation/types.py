@@ -160,12 +160,13 @@ class Adjusted:
     """The headline detector beyond some covariates. Where the classes hardly overlap, it has no figures."""
 
     covariates: tuple[str, ...]
-    overlap: float  # from 1, where the covariates tell nothing of the class, to 0, where they tell all
-    auc: Estimate | None  # among people who are alike in them
-    gain: Estimate | None  # what its score adds to the AUC of a model of them
-    covariates_auc: float | None  # that model's own
-    logistic_auc: Estimate | None  # the logistic baseline's, among people who are alike
-    propensities: tuple[tuple[int, ...], ...]  # positive subjects, then the others, in each tenth of chance
+    subjects: int  # who have a value of each. The figures are of them alone
+    overlap: float = 0  # from 1, where the covariates tell nothing of the class, to 0, where they tell all
+    auc: Estimate | None = None  # among people who are alike in them
+    gain: Estimate | None = None  # what its score adds to the AUC of a model of them
+    covariates_auc: float | None = None  # that model's own
+    logistic_auc: Estimate | None = None  # the logistic baseline's, among people who are alike
+    propensities: tuple[tuple[int, ...], ...] = ()  # positive subjects, then others, in each tenth of chance
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Literal
 
+from gbvvc_jax.confounds.conditions import CODEC, NOISE_FLOOR
 from gbvvc_jax.confounds.covariate import is_stated
 from gbvvc_jax.evaluation.findings import (
     Adversary,
@@ -212,8 +213,8 @@ def _confounds(evaluation: Evaluation, found: Findings) -> list[str]:
         reasons.append(
             f"The audio also differs in {quoted(found.may_follow)}, which the condition may cause."
         )
-    if names := unchecked(evaluation):
-        reasons.append(NO_CONDITIONS if len(names) > 1 else NO_NOISE_FLOOR)
+    if NOISE_FLOOR in (names := unchecked(evaluation)):
+        reasons.append(NO_CONDITIONS if CODEC in names else NO_NOISE_FLOOR)
     if warning or found.detection is Detection.CONFOUNDED:
         reasons.append("If a column merely follows from the condition, name it in report.consequences.")
     if left_out := [check.name for check in evaluation.covariates if check.left_out and check.given]:

@@ -49,7 +49,7 @@ def describe(corpus: Corpus, positive: str) -> str:
 def before_training(corpus: Corpus, confounds: Confounds, table: Path) -> str:
     """Say in what the classes differ besides their speech. `table` lists each recording's conditions."""
     truth = corpus.subjects.class_numbers
-    known = {each.name: each for each in confounds.known}
+    known = {each.name: each for each in confounds.known(truth)}
     differ = [known[name] for name in differing([association(each, truth) for each in known.values()])]
 
     def means(covariate: Covariate) -> str:
@@ -67,7 +67,7 @@ def before_training(corpus: Corpus, confounds: Confounds, table: Path) -> str:
     }
     found = {opening: [means(c) for c in differ if c.kind in kinds] for kinds, opening in openings.items()}
     lines = [f"{opening} {listed(names, 12)}." for opening, names in found.items() if names]
-    if any(each.left_out == NO_PAUSES for each in confounds.known):
+    if any(each.left_out == NO_PAUSES for each in known.values()):
         lines.append(NO_NOISE_FLOOR)
     if not (measured := measures(corpus)):
         lines.append(NO_CONDITIONS)

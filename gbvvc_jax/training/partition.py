@@ -16,7 +16,7 @@ from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.fields.recipe import Recipe
 from gbvvc_jax.support.threads import one_blas_thread
 from gbvvc_jax.training.projection import Projection, fit_projection
-from gbvvc_jax.training.ridge import leave_one_out, ridge_noise
+from gbvvc_jax.training.ridge import ridge_noise
 from gbvvc_jax.training.split import make_folds
 from gbvvc_jax.training.unlearning import propensities, unlearned_targets
 
@@ -193,11 +193,9 @@ class Partition:
         noise = ridge_noise(self.recipe.train.noise, rows.shape[1], len(label))
         targets, nuisance = (label[:, None] == classes[None, 1:]) * 1.0, None
         if unlearned:
-            held_out, nuisance = (
-                leave_one_out(rows[training], subject, weight, noise),
-                propensities(unlearned, label),
-            )
-            targets, nuisance = unlearned_targets(targets, nuisance, weight, held_out), nuisance[subject]
+            nuisance = propensities(unlearned, label)
+            targets = unlearned_targets(rows[training], subject, targets, nuisance, weight, noise)
+            nuisance = nuisance[subject]
         row_weight, components = (weight / np.bincount(subject))[subject], self.recipe.train.components
         projection = fit_projection(rows[training], targets[subject], row_weight, components, noise, nuisance)
         return run._replace(projection=projection, projected=rows @ projection.matrix)

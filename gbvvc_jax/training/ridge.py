@@ -54,12 +54,12 @@ def leave_one_out(rows: Floats, subject: NDArray[np.integer], weight: Floats, no
     return scores
 
 
-def of_whole_corpus(corpus: Corpus, noise: float) -> Floats:
-    """Return `leave_one_out` for a whole `corpus`, at the setting `train.noise`. It sees no label."""
-    filled, mean = fill_missing(corpus.features)
+def of_subjects(corpus: Corpus, kept: NDArray[np.bool_], noise: float) -> Floats:
+    """Return `leave_one_out` for the `kept` subjects, at the setting `train.noise`. It sees no label."""
+    filled, mean = fill_missing(corpus.features[kept[corpus.subject]])
     rows = (filled - mean) / np.where(np.ptp(filled, 0) > 0, filled.std(0), np.float32(1))[None]
-    count = len(corpus.subjects.ids)
+    subject, count = (kept.cumsum() - 1)[corpus.subject[kept[corpus.subject]]], int(kept.sum())
     with one_blas_thread():
         return leave_one_out(
-            rows, corpus.subject, np.full(count, 1 / count), ridge_noise(noise, rows.shape[1], count)
+            rows, subject, np.full(count, 1 / count), ridge_noise(noise, rows.shape[1], count)
         )

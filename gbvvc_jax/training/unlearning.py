@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from gbvvc_jax.confounds.covariate import Covariate
 from gbvvc_jax.confounds.propensity import design, propensity
+from gbvvc_jax.training.ridge import leave_one_out
 
 Floats = NDArray[np.floating]
 
+MOST_SUBJECTS = 1500  # on whom the amounts are estimated, since the time grows with their cube
 LEAST_VARIANCE = 0.01  # of a propensity within the classes. With less, it can hardly be told from the class
 
 
@@ -30,24 +32,35 @@ def propensities(covariates: Sequence[Covariate], label: NDArray[np.integer]) ->
     return found - found.mean(0, keepdims=True)
 
 
-def unlearned_targets(targets: Floats, nuisance: Floats, weight: Floats, held_out: Floats) -> Floats:
+def unlearned_targets(
+    rows: Floats,
+    subject: NDArray[np.integer],
+    targets: Floats,
+    nuisance: Floats,
+    weight: Floats,
+    noise: float,
+) -> Floats:
     """Subtract so much of the nuisance from the targets that held-out scores do not depend on it.
 
     Args:
+        rows: A fold's standardized training rows, [rows, features].
+        subject: Each row's subject, counted from 0.
         targets: Whether each subject is in each class but the first, [subjects, classes - 1].
         nuisance: What `propensities` gives, [subjects, columns].
-        weight: Each subject's weight. They sum to 1.
-        held_out: What `ridge.leave_one_out` gives.
+        weight: Each subject's weight.
+        noise: The root of the ridge penalty.
 
     Returns:
         New targets, [subjects, classes - 1].
     """
-    classes = np.column_stack([np.ones(len(weight)), targets])
-    within = nuisance - classes @ np.linalg.lstsq(classes, nuisance)[0]
+    kept = np.random.default_rng(0).permutation(len(weight)) < MOST_SUBJECTS
+    weight, classes = weight[kept] / weight[kept].sum(), np.column_stack([np.ones(kept.sum()), targets[kept]])
+    held_out = leave_one_out(rows[kept[subject]], (kept.cumsum() - 1)[subject[kept[subject]]], weight, noise)
+    within = nuisance[kept] - classes @ np.linalg.lstsq(classes, nuisance[kept])[0]
     variance, axes = np.linalg.eigh(within.T @ (within * weight[:, None]))
     whitening = axes / np.sqrt(variance + LEAST_VARIANCE)[None]
     slopes = (within @ whitening * weight[:, None]).T @ held_out  # of the scores on the nuisance, by target
-    reach = slopes @ nuisance @ whitening
+    reach = slopes @ nuisance[kept] @ whitening
     # Where speech does not show a covariate, its reach is as small as chance, and nothing is subtracted.
-    amounts = np.linalg.solve(reach.T @ reach + np.eye(len(reach)) / len(weight), reach.T @ slopes @ targets)
-    return targets - nuisance @ whitening @ amounts
+    shrunk = reach.T @ reach + np.eye(len(reach)) / len(weight)
+    return targets - nuisance @ whitening @ np.linalg.solve(shrunk, reach.T @ slopes @ targets[kept])

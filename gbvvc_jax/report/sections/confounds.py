@@ -31,16 +31,22 @@ def section(study: Study) -> Section:
     evaluation = study.evaluation
     blocks: list[Block] = []
     if shown := evaluation.adjusted or evaluation.adjusted_for_all:
-        blocks += [_adjusted(evaluation), _overlap(shown, evaluation.overview.positive)]
+        blocks += [
+            _adjusted(evaluation),
+            *[_overlap(shown, evaluation.overview.positive)] * bool(shown.propensities),
+        ]
     tables = [each(evaluation) for each in (_conditions, _covariates, _unlearned, _subgroups)]
     return Section("Confounds", [*blocks, *(table for table in tables if table.rows)])
 
 
 def _adjusted(evaluation: Evaluation) -> Table:
-    rows: list[list[Cell]] = [["Nothing", None, figure(evaluation.headline, "auc"), None, None]]
+    rows: list[list[Cell]] = [
+        ["Nothing", evaluation.overview.scored_subjects, None, figure(evaluation.headline, "auc"), None, None]
+    ]
     rows += [
         [
             ", ".join(each.covariates),
+            each.subjects,
             Number(each.overlap, ".0%"),
             Number.of(each.auc),
             Number(each.covariates_auc),
@@ -50,13 +56,21 @@ def _adjusted(evaluation: Evaluation) -> Table:
         if each
     ]
     caption = (
-        f"The {named(evaluation.protocol.headline)} beyond the covariates. The overlap is the share of the "
+        f"The {named(evaluation.protocol.headline)} beyond the covariates, in the subjects who have them "
+        "all. The overlap is the share of the "
         "study's information that is left for comparing people who are alike. Where it is too small, the "
         "data cannot tell, and no figure is given."
     )
     if evaluation.adjusted_for_all:
         caption += " The last line adds every other covariate that may differ between the classes."
-    header = ("Adjusted for", "Overlap", "AUC among people alike", "AUC of covariates alone", "Speech adds")
+    header = (
+        "Adjusted for",
+        "Subjects",
+        "Overlap",
+        "AUC among people alike",
+        "AUC of covariates alone",
+        "Speech adds",
+    )
     return Table("adjusted", caption, header, rows)
 
 
