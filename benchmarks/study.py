@@ -26,6 +26,10 @@ def timed(*command: object) -> tuple[float, str]:
 def main(data: str, positive: str, workdir: str, *changes: str) -> None:
     store = Path(workdir, "store")
     flags = [f"--config.{change}" for change in (f"data.positive={positive}", *changes)]
+    training = [
+        flags[0],
+        *(flag for flag in flags if flag.startswith(("--config.train.", "--config.data.adjust"))),
+    ]
     columns = Path(data).read_text(encoding="utf-8").partition("\n")[0].split(",")
     if {"path", "condition"} <= {*columns}:
         seconds, printed = timed(Path(__file__).with_name("egemaps_svm.py"), data, positive)
@@ -37,12 +41,15 @@ def main(data: str, positive: str, workdir: str, *changes: str) -> None:
         print(f"Extraction: {seconds:.0f} s")
     figures = []
     for seed in SEEDS:
-        run = Path(workdir, f"seed-{seed}")
+        run = Path(
+            workdir, "-".join([f"seed-{seed}", *(flag.removeprefix("--config.") for flag in training[1:])])
+        )
         seconds, _ = timed(
-            "-m", "gbvvc_jax.main", store, f"--workdir={run}", f"--config.seed={seed}", flags[0]
+            "-m", "gbvvc_jax.main", store, f"--workdir={run}", f"--config.seed={seed}", *training
         )
         results = json.loads((run / "results.json").read_text())
         own = {f"AUC of {key.upper()}": each["auc"] for key, each in results["condition"].items()}
+        own["Adjusted AUC"] = ((results["adjusted"] or {}).get("auc") or {}).get("value")
         own["AUC of logistic regression"] = results["baselines"]["logistic"]["auc"]["value"]
         own |= {f"Strong probe, {key}": each["strong_accuracy"] for key, each in results["speaker"].items()}
         figures.append(own | {"Seconds from store to report": seconds})

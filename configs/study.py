@@ -3,7 +3,8 @@
     gbvvc manifest.csv
 
 It describes audio by early layers of two pretrained encoders, which it downloads once, and takes a table as
-it is. docs/method.md explains it, and docs/results.md has its figures and times.
+it is. It unlearns covariates, and tests its result. docs/method.md explains it, and docs/results.md
+has its figures and times.
 """
 
 from ml_collections import ConfigDict

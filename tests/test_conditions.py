@@ -141,6 +141,15 @@ def test_a_quiet_and_halting_voice_is_no_equipment_and_is_not_adjusted_for_unask
     assert figures_of(corpus, {"data.adjust": "Level"})["verdict"]["detected"] == "unclear"
 
 
+def test_a_class_that_never_pauses_is_not_taken_for_a_noisy_one(tmp_path):
+    def fluent(**options):
+        speech, room = talk(**options | {"pauses": 0, "floor": -200}), talk(**options | {"level": -200})
+        return speech * abs(np.sin(np.pi * np.arange(len(speech)) / 4000)) ** 2 + room
+
+    verdict = figures_of(study(tmp_path, talk, fluent))["verdict"]
+    assert verdict["detected"] == "yes" and "noise floor" not in verdict["confounds"] + verdict["unchecked"]
+
+
 def test_without_pauses_the_noise_floor_is_unchecked(real_data):
     corpus = load_corpus(real_data / "als" / "manifest.csv", "final")
     figures = figures_of(corpus)

@@ -25,8 +25,12 @@ def arguments(workdir, changes=None):
     return [f"--workdir={workdir}", *flags({**COHORT, **(changes or {})})]
 
 
-def start(workdir, changes=None):
-    return subprocess.Popen(command(*arguments(workdir, changes)), stderr=subprocess.PIPE, text=True)
+def start(workdir, changes=None, is_slow=False):
+    """A slow process has to compile, so it cannot finish its share before it hears that another stopped."""
+    environment = os.environ | ({"JAX_ENABLE_COMPILATION_CACHE": "false"} if is_slow else {})
+    return subprocess.Popen(
+        command(*arguments(workdir, changes)), stderr=subprocess.PIPE, text=True, env=environment
+    )
 
 
 def wait_until_there(process, workdir, pattern):
@@ -123,7 +127,10 @@ def test_losing_a_process_loses_no_finished_work(undisturbed, tmp_path):
 
 def test_a_signal_to_one_process_makes_both_save_and_leave(tmp_path):
     cluster = {"runtime.coordinator": f"127.0.0.1:{free_port()}", "runtime.processes": 2}
-    with start(tmp_path, cluster) as leader, start(tmp_path, {**cluster, "runtime.process": 1}) as other:
+    with (
+        start(tmp_path, cluster) as leader,
+        start(tmp_path, {**cluster, "runtime.process": 1}, True) as other,
+    ):
         next(line for line in leader.stderr if line.startswith("Training"))
         leader.terminate()
         assert "process 0 stopped" in other.stderr.read()
@@ -136,7 +143,10 @@ def test_two_processes_stopped_twice_end_with_the_bytes_of_an_undisturbed_run(un
     workdir = tmp_path / "study [2]"
     for stopped in (0, 1):
         cluster = {"runtime.coordinator": f"127.0.0.1:{free_port()}", "runtime.processes": 2}
-        with start(workdir, cluster) as leader, start(workdir, {**cluster, "runtime.process": 1}) as other:
+        with (
+            start(workdir, cluster, stopped == 1) as leader,
+            start(workdir, {**cluster, "runtime.process": 1}, stopped == 0) as other,
+        ):
             lines = [
                 next(line for line in each.stderr if line.startswith("Training")) for each in (leader, other)
             ]

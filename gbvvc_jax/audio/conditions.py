@@ -24,7 +24,7 @@ MAINS, HUM_SECONDS, HUM_STANDS_OUT = (50, 60), 2, 15  # Hz, seconds and dB
 FEWEST_CLIPPED = 12  # samples at the peak
 KEYS = (
     *("noise_floor", "noise_spectrum", "snr", "level", "silence", "digital_silence", "clipping", "bandwidth"),
-    *("hum", "holes", "codec", "bit_rate"),
+    *("steady", "hum", "holes", "codec", "bit_rate"),
 )
 NOTHING = -120.0  # dB
 
@@ -38,6 +38,7 @@ class Meter:
         self._power: list[Samples] = []  # of every frame
         self._quiet: list[Samples] = []  # each block's spectrum where it is quiet
         self._loud: list[Samples] = []  # and where it is not
+        self._is_steady = False  # the sound has rested at its lowest level, so that level is noise
         self._holes: list[float] = []
         self._mains: list[Samples] = []
         self._peaks: list[tuple[float, int, int]] = []  # each piece's peak, samples at it, and all samples
@@ -63,6 +64,7 @@ class Meter:
         spectra = _power_spectrum(frames[np.concatenate([quiet, loud])], _WINDOW)
         self._quiet.append(_noise(spectra))
         self._loud.append(spectra[len(quiet) :].mean(0))
+        self._is_steady |= _rests(frames, order)
         self._holes.append(_holes(spectra))
         if frames.size >= RATE // 2:
             self._mains.append(_around_the_mains(block[: min(frames.size, HUM_SECONDS * RATE)]))
@@ -86,6 +88,7 @@ class Meter:
         clipped = at_peak[peak >= 0.999 * peak.max()].sum()
         found = {
             "level": level,
+            "steady": self._is_steady,
             "silence": 100 * (power < speaking / 10**0.5).mean(),
             "digital_silence": 100 * (1 - len(sound) / len(power)),
             "clipping": 100 * clipped * (clipped >= FEWEST_CLIPPED) / samples.sum(),
@@ -122,6 +125,15 @@ def _noise(spectra: Samples) -> Samples:
         least = np.partition(power, 1)[1]  # the very lowest may be a fade
         parts.append(region[power <= least * 10 ** (STEADY / 10)].mean(0))
     return np.concatenate(parts)
+
+
+def _rests(frames: Samples, sounding: NDArray[np.intp]) -> bool:
+    """Tell whether the high frequencies stay at their lowest for three frames on end, as only noise does."""
+    changes = np.diff(frames)
+    power = np.einsum("fs,fs->f", changes, changes)
+    least = np.partition(power[sounding], 1)[1]
+    is_low = (power <= least * 10 ** (STEADY / 10)) & (power >= least / 2)
+    return bool((is_low[:-2] & is_low[1:-1] & is_low[2:]).any())
 
 
 def _bandwidth(spectrum: Samples) -> float:

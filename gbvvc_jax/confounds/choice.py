@@ -51,7 +51,9 @@ class Confounds:
 
     def known(self, truth: NDArray[np.integer]) -> list[Covariate]:
         """Return those that vary or were measured, and those that are left out, with the reason."""
-        judged = (each._replace(left_out=self._left_out(each, truth)) for each in self.collected)
+        judged = (
+            _within_bounds(each)._replace(left_out=self._left_out(each, truth)) for each in self.collected
+        )
         return [
             each for each in judged if each.left_out or each.varies or not is_stated(each.name, each.kind)
         ]
@@ -78,6 +80,20 @@ class Confounds:
         return (
             _why_left_out(covariate, truth, self.classes, is_named) if covariate.kind is Kind.COLUMN else ""
         )
+
+
+def _within_bounds(covariate: Covariate) -> Covariate:
+    """Lower a noise floor that is only an upper bound to the others' median, if it lies above that.
+
+    Or a class that pauses less would seem to be noisier.
+    """
+    bound, numbers, profile = covariate.is_bound, covariate.numbers, covariate.profile
+    if bound is None or numbers is None or profile is None or bound.all():
+        return covariate
+    numbers, profile = numbers.copy(), profile.copy()
+    for values in (numbers, profile):
+        values[bound] = np.minimum(values[bound], np.nanmedian(values[~bound], 0, keepdims=True))
+    return covariate._replace(numbers=numbers, profile=profile)
 
 
 def _why_left_out(

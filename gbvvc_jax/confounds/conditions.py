@@ -55,7 +55,7 @@ def measures(corpus: Corpus) -> dict[str, NDArray]:
 
 def has_pauses(measured: Mapping[str, NDArray]) -> NDArray[np.bool_]:
     """Tell which recordings have pauses. In the others, the noise floor is only an upper bound."""
-    return measured["snr"] >= PAUSE
+    return (measured["snr"] >= PAUSE) & (measured["steady"] > 0)
 
 
 def where_measurable(measured: Mapping[str, NDArray]) -> dict[str, NDArray]:

@@ -45,6 +45,7 @@ class Covariate(NamedTuple):
     # band. It is in units of the least difference between the classes that matters.
     profile: Floats | None = None
     has_pauses: NDArray[np.bool_] | None = None  # [subjects], if it takes pauses to measure it
+    is_bound: NDArray[np.bool_] | None = None  # [subjects], where the sound never rests at the noise floor
 
     @staticmethod
     def of_numbers(name: str, numbers: Floats, kind: Kind = Kind.COLUMN) -> "Covariate":

@@ -113,7 +113,11 @@ def _of_conditions(
         covariate = Covariate.of_numbers(
             each.name, means[:, 0], Kind.EQUIPMENT if each.is_equipment else Kind.VOICE
         )
-        yield covariate._replace(profile=means / each.least, has_pauses=can_pause if is_of_noise else None)
+        yield covariate._replace(
+            profile=means / each.least,
+            has_pauses=can_pause if is_of_noise else None,
+            is_bound=np.bincount(owner, measured["steady"] > 0) == 0 if each.name == NOISE_FLOOR else None,
+        )
     codecs = np.unique(measured[CODEC])
     shares = _means(measured[CODEC][:, None] == codecs[None], owner, subjects)
     # Audio that was compressed and then saved as WAV shows only in its holes.

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gbvvc_jax.commands.steps.prepare import columns_of
 from gbvvc_jax.confounds.choice import Confounds
@@ -40,12 +41,11 @@ def finish(records: Records, settings: Settings) -> None:
     tables.write_table(workdir.curves, tables.curve_table(predictions))
 
     evaluation = evaluate_run(predictions, settings, evaluate_retraining(table, records.tried))
-    left = remainders(
-        predictions,
-        table.unlearned,
-        lambda fold, rows: models.load(fold, headline).embeddings(rows, np.random.default_rng(0)),
-    )
-    evaluation = replace(evaluation, unlearned=left)
+
+    def embed(fold: int, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        return models.load(fold, headline).embeddings(rows, np.random.default_rng(0))  # these are never shown
+
+    evaluation = replace(evaluation, unlearned=remainders(predictions, table.unlearned, embed))
     privacy = None  # a speaker who is held out alone cannot be told from anybody
     if any(len(predictions.held_out(fold)) > 1 for fold in table.folds):
         privacy, _ = audit_encoders(predictions, models.load, settings.audit.within, AGAINST_SPEAKERS)
