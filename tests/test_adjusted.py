@@ -26,7 +26,7 @@ from gbvvc_jax.evaluation.adjusted import Alike, adjusted
 from gbvvc_jax.evaluation.findings import Detection, findings_of
 from gbvvc_jax.evaluation.linear_test import linear_test
 from gbvvc_jax.evaluation.remainders import remainders
-from gbvvc_jax.evaluation.types import PermutationTest, Retraining
+from gbvvc_jax.evaluation.types import Estimate, PermutationTest, Retraining
 from gbvvc_jax.report.answers import answers
 from gbvvc_jax.storage.records import Records
 from gbvvc_jax.storage.workdir import Workdir
@@ -191,6 +191,12 @@ def test_a_test_that_did_not_allow_for_a_covariate_cannot_clear_it():
     evaluation = scored(corpus, score)
     passed = Retraining(permutation=PermutationTest(0.8, (0.5,) * 199))
     assert findings_of(replace(evaluation, retraining=passed)).detection is Detection.EXPLAINED
+
+
+def test_an_effect_that_is_neither_shown_nor_explained_is_unclear():
+    evaluation = scored(*aged(0))
+    wide = replace(evaluation.adjusted, auc=Estimate(0.68, 0.45, 0.9))
+    assert findings_of(replace(evaluation, adjusted=wide)).detection is Detection.UNRESOLVED
 
 
 def test_where_the_classes_do_not_overlap_no_figure_is_given():

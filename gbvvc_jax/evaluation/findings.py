@@ -27,6 +27,7 @@ class Detection(Enum):
     EQUIPMENT = "unclear", "the classes were recorded differently"
     NO_OVERLAP = "unclear", "the classes hardly overlap in their covariates"
     CONFOUNDED = "unclear", "covariates that were not adjusted for could explain it"
+    UNRESOLVED = "unclear", "the classes differ, but too few people are alike to rule the covariates out"
     DISPUTED = "unclear", "the permutation test and the AUC's interval disagree"
     TOO_EARLY = "unclear", "only some subjects were scored"
     UNKNOWN = "unclear", "that takes scored subjects with and without the condition"
@@ -241,8 +242,8 @@ def _detection(
     if not (auc := adjusted.auc if adjusted else plain) or names & {*nested}:
         return Detection.NO_OVERLAP
     found = _beyond_chance(auc, evaluation.retraining.permutation, names)
-    if found is Detection.NO_EVIDENCE and plain.low > 0.5 and names & {*confounds}:
-        return Detection.EXPLAINED
+    if found is Detection.NO_EVIDENCE and plain.low > 0.5 and names:
+        return Detection.EXPLAINED if auc.high < plain.value else Detection.UNRESOLVED
     if found.detected == "yes" and ({*confounds} - names or is_rivalled):
         # Results of an earlier release have no adjusted figures at all.
         remains = _is_above(everything.auc, 0.5) if everything else bool(adjusted)
@@ -268,7 +269,7 @@ def _confounding(
 ) -> Confounding:
     if detection in (Detection.EQUIPMENT, Detection.CONFOUNDED, Detection.EXPLAINED):
         return Confounding.LIKELY
-    if detection is Detection.NO_OVERLAP:
+    if detection in (Detection.NO_OVERLAP, Detection.UNRESOLVED):
         return Confounding.LIKELY if do_classes_differ else Confounding.POSSIBLE
     used = [check for check in evaluation.covariates if not check.left_out]
     if evaluation.statistics and not used:

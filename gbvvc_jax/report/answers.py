@@ -191,8 +191,8 @@ def _confounds(evaluation: Evaluation, found: Findings) -> list[str]:
     reasons, warnings = [], baseline_warnings(evaluation, found)
     if warning := warnings.get(BaselineKind.CONFOUNDS):
         reasons.append(warning)
-    elif found.differing or found.confounding is Confounding.POSSIBLE:
-        reasons.append(f"The classes differ in {quoted(found.differing) or 'their covariates'}.")
+    elif found.differing:
+        reasons.append(f"The classes differ in {quoted(found.differing)}.")
     elif found.confounding is Confounding.NO_SIGN and evaluation.overview.scored_subjects < FEW_SUBJECTS:
         reasons.append("So few subjects can hide it, though.")
     if (adjusted := evaluation.adjusted) and adjusted.gain and found.detection is not Detection.EQUIPMENT:
