@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
-from made_up import made_up_evaluation, made_up_settings
+from made_up import made_up_evaluation, made_up_run, made_up_settings
 from test_released import RELEASED
 
-from gbvvc_jax import load_corpus
+from gbvvc_jax import load_corpus, write_report
 from gbvvc_jax.audio.conditions import BAND_EDGES
 from gbvvc_jax.commands.steps.prepare import prepare
 from gbvvc_jax.features.store import read_store
@@ -204,6 +204,15 @@ def test_a_released_run_gains_its_conditions_and_keeps_its_rows(tmp_path):
     after = read_store(workdir.store)
     np.testing.assert_array_equal(after.features, before.features)
     assert after.recording_conditions == load_corpus(config["data.path"], "final").recording_conditions
+
+
+def test_the_page_lists_each_condition_once_and_names_no_recording(tmp_path):
+    made_up_run(tmp_path / "run", study(tmp_path, narrow))
+    write_report(tmp_path / "run")
+    table = pd.read_csv(tmp_path / "run" / "report" / "conditions.csv").set_index("Recording condition")
+    assert table.Finding["bandwidth (Hz)"] == "differs" and table.Finding["hum (dBFS)"] == "no sign"
+    assert not (tmp_path / "run" / "report" / "covariates.csv").exists()
+    assert not re.search(r"person\d|\d\.wav", (tmp_path / "run" / "report.html").read_text())
 
 
 def test_a_users_column_may_share_a_conditions_name(tmp_path):

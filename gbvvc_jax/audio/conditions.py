@@ -111,7 +111,7 @@ def _decibels(power: Any) -> Any:
     return 10 * np.log10(np.maximum(power, 10 ** (NOTHING / 10)))
 
 
-def _power_spectrum(frames: Samples, window: Samples, size: int | None = None) -> Samples:
+def _power_spectrum(frames: NDArray[np.floating], window: Samples, size: int | None = None) -> Samples:
     """Return the power of each bin, [..., bins]. They sum to the frame's mean square."""
     spectrum = fft.rfft(frames * np.broadcast_to(window, frames.shape), size)
     return (spectrum.real**2 + spectrum.imag**2) * (2 / (size or len(window)) / (window @ window))

@@ -77,7 +77,9 @@ def _ridge(rows: Floats, target: Floats, noise: float) -> Floats:  # [features]
 
 
 def _principal_axes(rows: Floats, count: int) -> Floats:  # [features, at most count]
-    basis = np.random.default_rng(0).standard_normal((rows.shape[1], min(count, rows.shape[1])), np.float32)
+    basis: Floats = np.random.default_rng(0).standard_normal(
+        (rows.shape[1], min(count, rows.shape[1])), np.float32
+    )
     for _ in range(POWER_ITERATIONS):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
     within = rows @ basis

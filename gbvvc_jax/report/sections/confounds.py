@@ -136,7 +136,7 @@ def _unlearned(evaluation: Evaluation) -> Table:
     caption = (
         "What is left of the covariates that training unlearned: the share of each one's variance within the "
         "classes that a fresh linear probe explains in held-out subjects. Chance gives about "
-        f"{1 / max(evaluation.overview.scored_subjects, 1):.0%}. Another probe may find more."
+        f"{1 / max(evaluation.overview.scored_subjects, 1):.1%}. Another probe may find more."
     )
     return Table(
         "unlearned", caption, ("Covariate", "In the features", "In the embedding", "In the score"), rows
@@ -154,6 +154,7 @@ def _covariates(evaluation: Evaluation) -> Table:
             c.left_out or "",
         ]
         for c in evaluation.covariates
+        if c.kind not in CAUSES
     ]
     caption = (
         "Do the classes differ in anything else? Cramér's V runs from 0 (not at all) to 1 (it tells the "
