@@ -18,7 +18,7 @@ TASKS = {
     "demo": (".", ["gbvvc_jax.main", "--config=demo"]),
     "test": (
         ".[dev,anonymize,clinical]",
-        ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"],
+        ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"],
     ),
 }
 

@@ -5,9 +5,26 @@ import jax
 import pytest
 
 from gbvvc_jax.support import runtime
+from gbvvc_jax.training import placement
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
+os.environ.setdefault("NUMBA_OPT", "0")  # librosa compiles for far longer than the tests run it
+
+# The tests' networks train for milliseconds and compile for seconds. These options save two thirds of that.
+# Programs that the tests start, and tests that take `optimized`, compile as users' runs do.
+USERS_OPTIONS = dict(placement.CPU_COMPILER_OPTIONS)
+placement.CPU_COMPILER_OPTIONS |= {
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+
+
+@pytest.fixture
+def optimized(monkeypatch):
+    monkeypatch.setattr(placement, "CPU_COMPILER_OPTIONS", USERS_OPTIONS)
+    monkeypatch.setattr(placement, "_cpu_options", placement._cpu_options.__wrapped__)
 
 
 @pytest.fixture(scope="session", autouse=True)

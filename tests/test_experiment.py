@@ -175,7 +175,7 @@ def test_a_damaged_or_newer_model_is_refused(finished, tmp_path):
         gbvvc_jax.load_model(folder)
 
 
-def test_python_gives_what_the_command_line_does(finished, table):
+def test_python_gives_what_the_command_line_does(finished, table, optimized):
     frame = pd.read_csv(table, dtype={"subject": str}, keep_default_na=False).sample(frac=1, random_state=0)
     corpus = gbvvc_jax.corpus_from_arrays(frame.iloc[:, 4:], frame.condition, frame.subject, frame.recording)
     assert corpus.features.shape == (57, 5) and len(corpus.recording_names) == 18

@@ -68,7 +68,7 @@ def test_a_classs_subjects_weigh_the_same():
         np.testing.assert_allclose(own, rows / len(own), rtol=1e-6)
 
 
-def test_it_does_as_well_as_ridge_regression_and_shuffled_labels_stay_at_chance():
+def test_it_does_as_well_as_ridge_regression_and_shuffled_labels_stay_at_chance(optimized):
     corpus = wide_corpus()
     table, truth = (
         table_of(corpus, {"stats.permutations": 6, "stats.test": "network"}),

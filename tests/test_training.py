@@ -153,7 +153,7 @@ FAST = {
 }
 
 
-def test_joint_training_agrees_with_the_reference_and_needs_no_earlier_phase():
+def test_joint_training_agrees_with_the_reference_and_needs_no_earlier_phase(optimized):
     table = small_table(small_corpus(), FAST)
     reference, run = Reference(table, 3), table[3]
     encoder, condition, speaker = reference.networks.values()

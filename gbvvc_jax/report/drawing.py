@@ -5,6 +5,7 @@ import re
 import warnings
 
 import matplotlib.style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from gbvvc_jax.report.blocks import COLOURS, Panel
@@ -28,7 +29,8 @@ def as_svg(panel: Panel) -> str:
     """Draw a panel, and return it as the text of an SVG file."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the viewer's fonts draw the text
-        figure, text = Figure((INCHES_WIDE, panel.inches_high), layout="constrained"), io.StringIO()
+        figure, text = Figure((INCHES_WIDE, panel.inches_high), 150, layout="constrained"), io.StringIO()
         panel.draw(figure.subplots())
-        figure.savefig(text, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator")))
+        # `savefig` would draw it twice.
+        FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Date", "Creator")))
     return _NOT_XML.sub(" ", text.getvalue())
