@@ -28,7 +28,7 @@ from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.training.learner import Learner
 from gbvvc_jax.training.nuisances.speaker import Speaker
 from gbvvc_jax.training.runs import MAIN, RunTable
-from gbvvc_jax.training.unlearning import propensities, unlearned_targets
+from gbvvc_jax.training.unlearning import nuisance_columns, unlearned_targets
 
 
 def varied(sound: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ def linear(method: str, table: RunTable, known: np.ndarray, copies: np.ndarray):
     features, truth = table.corpus.features[known], table.corpus.subjects.class_numbers[known]
     mean, scale, floor = features.mean(0), features.std(0), table.confounds.among(known).adjusted(truth)
     rows, target, weight = (features - mean) / scale, 1.0 * (truth == table.positive), np.ones(len(known))
-    nuisance = propensities(floor, truth)
+    nuisance = nuisance_columns(floor, truth)
     if method == "reweighting":
         weight = overlap_weights(design(floor, len(known)), truth)
     if method == "regressing out":

@@ -253,6 +253,13 @@ def test_a_column_that_varies_by_recording_is_checked(column):
     assert findings_of(made_up_evaluation(balanced, skill=9)).detection.detected == "yes"
 
 
+def test_a_task_that_names_the_recordings_is_checked():
+    frame = frame_of(cohort()).rename(columns={"recording": "task"})
+    frame["task"] = frame.task.where((frame.condition == "a") | (frame.task != "r0"), "vowel")
+    found = findings_of(made_up_evaluation(load_corpus(frame, changes={"data.recording": "task"}), skill=9))
+    assert found.differing == ("task",) and found.detection.detected == "unclear"
+
+
 def test_a_finished_run_is_adjusted_without_training(tmp_path):
     corpus, _ = aged(1, "schooling")
     made_up_run(tmp_path, corpus, LINEAR)
@@ -260,7 +267,7 @@ def test_a_finished_run_is_adjusted_without_training(tmp_path):
     figures = write_report(tmp_path, {"data.adjust": "schooling"})
     assert figures["adjusted"]["covariates"] == figures["permutation"]["within"] == ["schooling"]
     assert figures["verdict"]["value"] == figures["adjusted"]["auc"] and write_report(tmp_path) == figures
-    with pytest.raises(InputError, match=r"data\.adjust: 'height' is not a column"):
+    with pytest.raises(InputError, match=r"data\.adjust: 'height' is not a covariate"):
         write_report(tmp_path, {"data.adjust": "height"})
     with pytest.raises(InputError, match="would hide the effect"):
         write_report(tmp_path, {"report.consequences": "schooling"})
@@ -297,6 +304,19 @@ def test_unlearning_holds_for_new_subjects_whose_devices_are_the_other_way_round
     assert (
         abs(np.corrcoef(is_new, run.projected[run.known, 1:].T)[0, 1:]).max() < 1e-3
     )  # nor do the components
+
+
+def test_a_fold_does_not_learn_a_chance_link_between_a_covariate_and_the_class():
+    """Its held-out subjects have the opposite link, so their adjusted AUC would lie below 0.5."""
+    random, number, gaps = np.random.default_rng(0), np.arange(100), []
+    is_case, axis = number % 2 == 1, np.full((1, 30), 30**-0.5)
+    sex = (number < np.where(is_case, 56, 44)) * 1
+    for _ in range(60):
+        run = RunTable(
+            one_row_each(random.normal(size=(100, 30)) + 3 * sex[:, None] * axis, is_case, sex=sex), STUDY
+        )[0]
+        gaps.append((3 * axis / run.scale @ run.projection.matrix[:, 0]).item())  # in the sexes' scores
+    assert abs(np.mean(gaps)) < 0.03
 
 
 def test_without_a_linear_path_the_classes_are_weighted_to_be_alike():

@@ -14,7 +14,7 @@ from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.anonymize.verifier import ClipFeatures, Views, embed_clips
 from gbvvc_jax.privacy.backends import principal_axes
 from gbvvc_jax.privacy.inversion import audit_inversion
-from gbvvc_jax.privacy.metrics import Floats, Ints
+from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.trials import Embeddings
 from gbvvc_jax.privacy.types import (
     AGAINST_SPEAKERS,
@@ -26,6 +26,7 @@ from gbvvc_jax.privacy.types import (
     Verification,
 )
 from gbvvc_jax.privacy.verification import Audit, audit_embeddings
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import in_parallel
 
 OUTSIDE = "outside"  # the verifier whose embeddings the user supplies

@@ -17,7 +17,7 @@ from gbvvc_jax.anonymize.selection import clustering
 from gbvvc_jax.anonymize.voice_frames import interpolate, split_vector
 from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.pretrained.wav2vec2 import HOP, SPAN, Recognizer
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 
 Arrays = dict[str, np.ndarray]
 

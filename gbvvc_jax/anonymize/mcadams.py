@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from gbvvc_jax.audio.waveform import Samples
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 
 FRAME, HOP, ORDER = 320, 160, 20
 ALPHAS = 0.5, 0.9  # the range from which that power is drawn

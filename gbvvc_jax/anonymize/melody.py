@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gbvvc_jax.anonymize.vocoder import HIGHEST_PITCH, LOWEST_PITCH, Floats
+from gbvvc_jax.anonymize.vocoder import HIGHEST_PITCH, LOWEST_PITCH
 from gbvvc_jax.fields.anonymization import AnonymizeSettings
+from gbvvc_jax.support.numbers import Floats
 
 REACH = 2.5  # standard deviations; values beyond it are mostly the pitch tracker's errors
 LEAST_SPREAD = 0.03  # of log F0, so that the jitter of a steady note is not blown up into a melody

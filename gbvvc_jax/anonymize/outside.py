@@ -13,7 +13,7 @@ from gbvvc_jax.corpus.sheet import SUBJECT
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError, refuse
 from gbvvc_jax.fields.data import DataSettings
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.text import listed
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbvvc_jax.privacy.backends import cosine
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 
 FARTHEST, LARGEST_CLUSTERS = 200, 10
 

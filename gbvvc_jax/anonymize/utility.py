@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 from scipy import fft
 
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 
 PITCH_RANGE = 75, 500  # Hz
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han.

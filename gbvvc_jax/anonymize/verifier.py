@@ -10,10 +10,11 @@ import numpy as np
 from scipy import fft
 from sklearn.mixture import GaussianMixture
 
-from gbvvc_jax.anonymize.vocoder import Floats, pitch
+from gbvvc_jax.anonymize.vocoder import pitch
 from gbvvc_jax.audio.spectra import mel_power
 from gbvvc_jax.audio.waveform import Samples
 from gbvvc_jax.privacy.backends import principal_axes
+from gbvvc_jax.support.numbers import Floats
 
 BANDS, CEPSTRA = 60, 30
 SOUNDS, MOST_FRAMES = 32, 60_000  # of the mixture that sorts frames by sound

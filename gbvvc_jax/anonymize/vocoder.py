@@ -4,7 +4,7 @@ import numpy as np
 
 from gbvvc_jax.audio.waveform import RATE, Samples
 from gbvvc_jax.pretrained.hub import import_optional
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 
 HOP = 160
 CEPSTRA = 40  # a frame is these, then one band of aperiodicity

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from gbvvc_jax.anonymize.vocoder import CEPSTRA, HIGHEST_PITCH, LOWEST_PITCH, Floats
+from gbvvc_jax.anonymize.vocoder import CEPSTRA, HIGHEST_PITCH, LOWEST_PITCH
+from gbvvc_jax.support.numbers import Floats
 
 # Levels are the first cepstrum, in nepers of power (4.3 dB) below the peak.
 SPEECH, SILENCE, FADE = 5.5, 9.0, 1.5

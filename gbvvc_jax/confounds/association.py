@@ -7,10 +7,10 @@ import numpy as np
 import scipy  # it loads scipy.stats only when that is used, which showing a finished run is not
 from numpy.typing import NDArray
 
-from gbvvc_jax.confounds.covariate import Covariate, Floats, Kind
+from gbvvc_jax.confounds.covariate import Covariate, Kind
 from gbvvc_jax.corpus import names
+from gbvvc_jax.support.numbers import ALPHA, Floats
 
-ALPHA = 0.05
 TABLES = 9999  # drawn for a p-value where counts are small
 LARGE = 0.8  # a separation that counts without a correction, which a small study could never pass
 

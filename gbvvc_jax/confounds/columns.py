@@ -97,4 +97,5 @@ def find_covariate(subjects: Subjects, wanted: str, field: str, facts: Sequence[
         if spelling in spellings:
             return spellings[spelling]
     known = f"there are {listed(choices, 24)}" if choices else "there are none"
-    raise InputError(f"{field}: {wanted!r} is not a column with one value per subject ({known})")
+    what = "a covariate" if facts else "a column with one value per subject"
+    raise InputError(f"{field}: {wanted!r} is not {what} ({known})")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gbvvc_jax.confounds.covariate import Kind
 from gbvvc_jax.corpus.types import Corpus
-
-Floats = NDArray[np.float64]
 
 PAUSE = 15  # dB by which a pause lies below the speech. A sustained vowel never falls so far
 NOISE_FLOOR, CODEC = "noise floor", "codec"
+MEASURED = " (measured)"  # is added to a name that one of the user's columns has too
 NO_PAUSES = "unchecked, since the recordings have no pauses"
 RARE = 0.1  # share of the recordings, below which a codec or a value is unusual
 
@@ -39,6 +39,11 @@ CONDITIONS = (
     Condition("silence", "share of silence", "%", False, 2, 40),
 )
 UNITS = {each.name: each.unit for each in CONDITIONS}
+
+
+def is_noise_floor(name: str, kind: Kind) -> bool:
+    """Tell whether a covariate is the measured noise floor, and not a column of that name."""
+    return kind is Kind.EQUIPMENT and name.removesuffix(MEASURED) == NOISE_FLOOR
 
 
 def measures(corpus: Corpus) -> dict[str, NDArray]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gbvvc_jax.support.numbers import Floats
 
 SAMPLE_RATE = "sample rate (Hz)"
 FEWEST_SHOWN = 5  # a smaller group could point to a person
@@ -79,6 +79,11 @@ class Covariate(NamedTuple):
     def is_continuous(self) -> bool:
         """Whether it is a number with too many values to treat each as a group."""
         return self.numbers is not None and len(set(self.text) - {""}) > MOST_LEVELS
+
+    def class_means(self, truth: NDArray[np.integer]) -> tuple[float | None, ...]:
+        """Return the mean of its numbers in each class, with None where too few subjects have one."""
+        by_class = () if self.numbers is None else (self.numbers[truth == each] for each in np.unique(truth))
+        return tuple(float(np.nanmean(x)) if np.isfinite(x).sum() >= FEWEST_SHOWN else None for x in by_class)
 
     def levels(self) -> dict[str, NDArray[np.bool_]]:
         """Return who has each of the values that several subjects share."""

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.confounds.columns import AMOUNTS, parse_numbers
-from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, NOISE_FLOOR, has_pauses, measures
-from gbvvc_jax.confounds.covariate import MOST_LEVELS, SAMPLE_RATE, Covariate, Floats, Kind
+from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, MEASURED, NOISE_FLOOR, has_pauses, measures
+from gbvvc_jax.confounds.covariate import MOST_LEVELS, SAMPLE_RATE, Covariate, Kind
 from gbvvc_jax.corpus import dates, names
 from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.support.numbers import Floats
 
 # The least differences between the classes that matter, beside those in `CONDITIONS`.
 LEAST_SHARE, LEAST_HOLES, LEAST_BIT_RATE, LEAST_YEARS, LEAST_SAMPLE_RATE = 0.05, 0.05, 0.25, 1e-3, 100
@@ -27,7 +28,7 @@ def covariates(corpus: Corpus) -> list[Covariate]:
 
 def _beside(measured: Covariate, columns: Collection[str]) -> Covariate:
     """A user's column may be called `level` or `codec` too."""
-    return measured._replace(name=f"{measured.name} (measured)") if measured.name in columns else measured
+    return measured._replace(name=measured.name + MEASURED) if measured.name in columns else measured
 
 
 def _of_cells(name: str, cells: Sequence[str]) -> Covariate:

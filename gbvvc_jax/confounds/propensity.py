@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from gbvvc_jax.confounds.covariate import Covariate, Floats
+from gbvvc_jax.confounds.covariate import Covariate
+from gbvvc_jax.support.numbers import Floats
 
 PRIOR = 3.0  # the deviation that is expected of a column's coefficient, in log odds
 BUMP, INTERACTION = 1.0, 0.15  # the scales of these columns: a smaller one is shrunk more

@@ -77,9 +77,16 @@ def read_table(
     take = None if takes is None else numbered(takes)[1]
     rows, number = distinct_rows(sheet, features, names, people.subject, take, moment, labelled)
     facts = [name for name, why in others.items() if why not in (NotAFeature.ROW_NUMBER, NotAFeature.TIME)]
-    subjects = people.with_covariates(
-        sheet, facts, [name for name in facts if others[name] == NotAFeature.IGNORED]
-    )
+    ignored = [name for name in facts if others[name] == NotAFeature.IGNORED]
+    # What tells a subject's recordings apart may be a task or a session, which other subjects share.
+    if (
+        recording
+        and data.recording
+        and take is not None
+        and 2 * (take.max() + 1) <= number.max(initial=0) + 1
+    ):
+        facts, ignored = [*facts, recording], [*ignored, recording]
+    subjects = people.with_covariates(sheet, facts, ignored)
     refuse(sheet.problems)
     features = np.ascontiguousarray(features[rows])
     if count := int(np.isnan(features).sum()):

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
-from gbvvc_jax.confounds.covariate import MOST_LEVELS, Covariate, Floats, complete
+from gbvvc_jax.confounds.covariate import MOST_LEVELS, Covariate, complete
 from gbvvc_jax.confounds.propensity import design, fit_logistic, propensity
 from gbvvc_jax.evaluation.intervals import auc_interval, normal_interval
 from gbvvc_jax.evaluation.types import Adjusted, Estimate
+from gbvvc_jax.support.numbers import Floats
+from gbvvc_jax.training.splits.stratified import stratified_folds
 
 FEWEST_ALIKE, LEAST_OVERLAP = 3, 0.2  # subjects of each class, and their share: with less, nothing is said
 SHRINKAGE = 0.1  # of the scores' regression on the covariates, in subjects
@@ -139,10 +141,8 @@ def _gain(
         return None, None
     both, found = np.column_stack([columns, score]), np.zeros((2, len(score)))
     for _ in range(REPEATS):
-        drawn = random.permutation(len(score))
-        by_class = drawn[np.argsort(is_positive[drawn], kind="stable")]
-        for held in (by_class[fold::folds] for fold in range(folds)):
-            known = np.setdiff1d(by_class, held)
+        for held in stratified_folds(is_positive, folds, random):
+            known = np.delete(np.arange(len(score)), held)
             without, full = (fit_logistic(x[known], is_positive[known])[1:] for x in (columns, both))
             alone = columns[held] @ without
             # A score that points the wrong way detects nothing.

@@ -14,13 +14,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from gbvvc_jax.confounds.conditions import NOISE_FLOOR
-from gbvvc_jax.confounds.covariate import Covariate, Kind, is_stated
+from gbvvc_jax.confounds.conditions import is_noise_floor
+from gbvvc_jax.confounds.covariate import Covariate, is_stated
 from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.evaluation.offsets import fold_offsets
-from gbvvc_jax.evaluation.scores import Floats, HeldOut, Scores
+from gbvvc_jax.evaluation.scores import HeldOut, Scores
 from gbvvc_jax.evaluation.types import BaselineKind
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import cores
 from gbvvc_jax.training.reference import reference_rows
 
@@ -88,7 +89,7 @@ def baseline_scores(
         BaselineKind.LOGISTIC: scores(logistic(corpus, folds)),
     }
     for each in covariates:
-        if each.kind is Kind.EQUIPMENT and each.name.startswith(NOISE_FLOOR) and each.varying_parts:
+        if is_noise_floor(each.name, each.kind) and each.varying_parts:
             found[BaselineKind.NON_SPEECH] = scores(
                 non_speech(np.column_stack(each.varying_parts), truth, folds)
             )

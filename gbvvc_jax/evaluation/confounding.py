@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.confounds.association import association
-from gbvvc_jax.confounds.covariate import FEWEST_SHOWN, Covariate, Floats, Kind, subgroups
+from gbvvc_jax.confounds.covariate import Covariate, Kind, subgroups
 from gbvvc_jax.confounds.propensity import design
 from gbvvc_jax.evaluation.adjusted import Alike, adjusted
 from gbvvc_jax.evaluation.intervals import wilson
 from gbvvc_jax.evaluation.scores import HeldOut, Scores
 from gbvvc_jax.evaluation.statistics import Sample
 from gbvvc_jax.evaluation.types import Adjusted, CovariateCheck, Subgroup
+from gbvvc_jax.support.numbers import Floats
 
 
 def check(
@@ -25,20 +26,16 @@ def check(
         accuracy = wilson(scores.vote == own.truth)
         return Subgroup(name, len(own.truth), int(own.is_positive.sum()), accuracy, own.auc(scores))
 
-    def mean(values: Floats) -> float | None:
-        return float(np.nanmean(values)) if np.isfinite(values).sum() >= FEWEST_SHOWN else None
-
-    found, numbers = association(covariate, truth), None if covariate.left_out else covariate.numbers
+    found = association(covariate, truth)
     is_shown = not covariate.left_out and (not covariate.is_condition or found.is_suspect)
     groups = subgroups(covariate, held_out.subject) if is_shown else {}
-    by_class = (numbers[truth == each] for each in np.unique(truth)) if numbers is not None else ()
     return CovariateCheck(
         **vars(found),
         given=covariate.kind is Kind.COLUMN,
         left_out=covariate.left_out or None,
         missing=int((covariate.text == "").sum()),
         subgroups=tuple(subgroup(name, members) for name, members in groups.items()),
-        means=tuple(map(mean, by_class)) if covariate.is_condition else (),
+        means=covariate.class_means(truth) if covariate.is_condition and not covariate.left_out else (),
     )
 
 

@@ -9,10 +9,10 @@ from scipy import stats
 from gbvvc_jax.confounds.covariate import FEWEST_SHOWN
 from gbvvc_jax.corpus.names import ENCODER_PREFIXES
 from gbvvc_jax.corpus.types import Corpus
-from gbvvc_jax.evaluation.intervals import ALPHA
 from gbvvc_jax.evaluation.ranks import Group, mann_whitney, shift, spearman_within
-from gbvvc_jax.evaluation.scores import Floats, HeldOut
+from gbvvc_jax.evaluation.scores import HeldOut
 from gbvvc_jax.evaluation.types import Effect, Effects, Estimate
+from gbvvc_jax.support.numbers import ALPHA, Floats
 
 BLOCK = 64  # features at a time, which bounds the memory
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
-from gbvvc_jax.confounds.association import ALPHA, differing
+from gbvvc_jax.confounds.association import differing
 from gbvvc_jax.confounds.choice import UNREADABLE
-from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, NO_PAUSES, NOISE_FLOOR
+from gbvvc_jax.confounds.conditions import CODEC, CONDITIONS, NO_PAUSES, is_noise_floor
 from gbvvc_jax.confounds.covariate import Kind, is_stated
 from gbvvc_jax.evaluation.types import BaselineKind, Estimate, Evaluation, Gain, Performance, PermutationTest
+from gbvvc_jax.support.numbers import ALPHA
 
 AS_WELL = 0.02  # a baseline that comes this close does as well
 # A detector may hear equipment better than it is measured, so adjusting cannot be trusted from this AUC up.
@@ -167,9 +168,7 @@ def control_beats_chance(evaluation: Evaluation) -> bool:
 
 def differing_in(evaluation: Evaluation) -> list[str]:
     """Name the covariates that differ. The control can find a noise floor that no single band shows."""
-    floor = [
-        c.name for c in evaluation.covariates if c.kind is Kind.EQUIPMENT and c.name.startswith(NOISE_FLOOR)
-    ]
+    floor = [c.name for c in evaluation.covariates if is_noise_floor(c.name, c.kind)]
     found = differing(evaluation.covariates)
     # The noise floor leads: it is the likeliest to be heard.
     return list(
@@ -259,7 +258,7 @@ def _beyond_chance(auc: Estimate, test: PermutationTest, adjusted: Set[str]) -> 
         # A test that did not allow for a covariate may have found just that.
         if auc.value > 0.5 if adjusted <= {*test.within} else auc.low > 0.5:
             return Detection.DETECTED
-    elif test.most and auc.low > 0.5:  # the network may find what its linear model does not
+    elif test.is_linear and auc.low > 0.5:  # the network may find what its linear model does not
         return Detection.DISPUTED
     return Detection.BELOW_CHANCE if auc.high < 0.5 else Detection.NO_EVIDENCE
 

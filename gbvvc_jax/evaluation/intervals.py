@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, stats
 
-from gbvvc_jax.evaluation.scores import Floats
 from gbvvc_jax.evaluation.types import Estimate
+from gbvvc_jax.support.numbers import ALPHA, Floats
 
-ALPHA = 0.05
 RESAMPLES = 2000
 # Each subject is tested once and trains the other folds, so the errors of two subjects go together. That
 # multiplies a figure's variance by a factor from 1, where models learn all there is, to 2, where they learn

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from gbvvc_jax.evaluation.scores import Floats
+from gbvvc_jax.support.numbers import Floats
 
 TRIMMED = 0.2  # the share that a trimmed mean leaves out at each end
 MOST_PAIRED = 200  # subjects of a group; a larger one is represented by so many of its quantiles

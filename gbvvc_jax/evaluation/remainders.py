@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gbvvc_jax.confounds.covariate import Covariate, Floats
+from gbvvc_jax.confounds.covariate import Covariate
 from gbvvc_jax.confounds.propensity import main_columns
 from gbvvc_jax.evaluation.adjusted import normal_scores
 from gbvvc_jax.evaluation.scores import score_subjects
 from gbvvc_jax.evaluation.types import Remainder
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.training.predictions import Predictions
 from gbvvc_jax.training.ridge import of_subjects
 

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gbvvc_jax.evaluation.offsets import fold_offsets
 from gbvvc_jax.evaluation.types import DetectorMeans, EncoderMeans, Means
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.training.predictions import Predictions
-
-Floats = NDArray[np.float64]
 
 
 def vote(probabilities: NDArray[np.floating]) -> int:

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from gbvvc_jax.evaluation.intervals import ALPHA
-from gbvvc_jax.evaluation.scores import Floats
 from gbvvc_jax.evaluation.types import Estimate, GroupMean, SeverityFigures
+from gbvvc_jax.support.numbers import ALPHA, Floats
 
 
 def severity_figures(severity: Floats, right: NDArray[np.bool_], score: Floats) -> SeverityFigures:

@@ -1,12 +1,15 @@
 """A detector's figures with their intervals, and two detectors against each other."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from gbvvc_jax.evaluation.intervals import ALPHA, Bootstrap, auc_interval, wilson
-from gbvvc_jax.evaluation.scores import Floats, Scores, auc
+from gbvvc_jax.evaluation.intervals import Bootstrap, auc_interval, wilson
+from gbvvc_jax.evaluation.scores import Scores, auc
 from gbvvc_jax.evaluation.types import Estimate, Gain, Performance, Roc
+from gbvvc_jax.support.numbers import ALPHA, Floats
 
 CALIBRATION_BINS = 5
 
@@ -21,11 +24,15 @@ class Sample:
 
     def __init__(self, truth: NDArray[np.integer], positive: int):
         self.truth, self.positive, self.is_positive = truth, positive, truth == positive
-        self.bootstrap = Bootstrap(truth)
         # The smallest class limits what is known of an AUC or a balanced accuracy.
         self.fewest = int(min(self.is_positive.sum(), (~self.is_positive).sum()))
-        sizes = [int(members.sum()) for members in self.bootstrap.members]
+        sizes = np.unique(truth, return_counts=True)[1].tolist()
         self.balanced_size = len(sizes) * min(sizes) if len(sizes) > 1 else 0
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        """The resamples, which an AUC alone does not need."""
+        return Bootstrap(self.truth)
 
     def performance(self, scores: Scores) -> Performance:
         """Work out a detector's figures from its `scores` of these subjects."""

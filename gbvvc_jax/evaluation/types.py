@@ -255,9 +255,14 @@ class PermutationTest:
     most: int = 0  # permutations that the linear model's sequential test may take. 0 for the network's test
 
     @property
+    def is_linear(self) -> bool:
+        """Whether only the detector's linear model was retrained. That test alone is sequential."""
+        return self.most > 0
+
+    @property
     def stopped_early(self) -> bool:
         """Whether the test is sequential, and `ENOUGH` permutations did as well."""
-        return bool(self.most) and self.as_good >= ENOUGH
+        return self.is_linear and self.as_good >= ENOUGH
 
     @property
     def failed(self) -> int:

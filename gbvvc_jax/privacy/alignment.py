@@ -5,7 +5,7 @@ Wasserstein-Procrustes is that of Grave, Joulin and Berthet (2019), with the set
 
 import numpy as np
 
-from gbvvc_jax.privacy.metrics import Floats
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import one_blas_thread
 
 MOST_IN_RELAXATION = 1000  # rows

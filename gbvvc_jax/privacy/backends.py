@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from gbvvc_jax.privacy.metrics import Floats, Ints
+from gbvvc_jax.privacy.metrics import Ints
+from gbvvc_jax.support.numbers import Floats
 
 MOST_DIMENSIONS = 512
 LANDMARKS = 64
@@ -27,7 +28,7 @@ def means_by(values: Floats, key: Ints) -> tuple[Floats, Ints, Ints]:
         the position of each row's mean [rows].
     """
     _, first, place, counts = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
-    members = sparse.csr_array((np.ones(len(key)), (place, np.arange(len(key)))))
+    members = sparse.csc_array((np.ones(len(key)), place, np.arange(len(key) + 1)))
     return members @ values / counts[:, None], first, place
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from gbvvc_jax.evaluation.types import Estimate
 from gbvvc_jax.privacy import metrics
 from gbvvc_jax.privacy.intervals import Interval, intervals, mean_interval
-from gbvvc_jax.privacy.metrics import FEWEST_MATED, METRICS, Floats, Ints, Tally, tally
+from gbvvc_jax.privacy.metrics import FEWEST_MATED, METRICS, Ints, Tally, tally
 from gbvvc_jax.privacy.trials import Block
 from gbvvc_jax.privacy.types import AttackerFigures, Histogram, SpeakerRisk, TrialFigures
+from gbvvc_jax.support.numbers import Floats
 
 # An attacker wants errors low, and the rest high. Cllr is left out: it measures the scores' calibration.
 STRONGEST = {"eer": min, "rocch_eer": min, "min_cllr": min, "d_sys": max, "top_1": max, "top_5": max}

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from gbvvc_jax.privacy.metrics import METRICS, Floats, Ints, Tally, measure
+from gbvvc_jax.privacy.metrics import METRICS, Ints, Tally, measure
+from gbvvc_jax.support.numbers import Floats
 
 LEVELS = 200  # scores are merged into about this many, so more scores do not make a resample slower
 MOST_SLOW_RESAMPLES = 1000  # for every metric but the equal error rate

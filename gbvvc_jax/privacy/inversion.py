@@ -12,10 +12,11 @@ from gbvvc_jax.privacy.alignment import procrustes, wasserstein_procrustes
 from gbvvc_jax.privacy.backends import cosine, front_ends, means_by, principal_axes, unit_length
 from gbvvc_jax.privacy.figures import estimate, summarize
 from gbvvc_jax.privacy.intervals import mean_interval
-from gbvvc_jax.privacy.metrics import Floats, Ints
+from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.trials import Block, Embeddings, divide_speakers, halves, subsample
 from gbvvc_jax.privacy.types import Inversion, InversionAttack, NotMeasured
 from gbvvc_jax.privacy.verification import number_labels
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import one_blas_thread
 
 DIMENSIONS = 70

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import isotonic_regression
 
 from gbvvc_jax.errors import InputError
+from gbvvc_jax.support.numbers import Floats
 
-Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 
 FEWEST_MATED = 20  # below this there is one bin, in which linkability is always 0

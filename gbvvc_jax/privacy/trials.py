@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbvvc_jax.privacy.backends import ATTACKERS, cosine, fit_discriminant, front_ends, means_by
-from gbvvc_jax.privacy.metrics import Floats, Ints
+from gbvvc_jax.privacy.metrics import Ints
+from gbvvc_jax.support.numbers import Floats
 
 PANEL = 10, 100  # bounds on the size limit of a panel: speakers who are all compared with each other
 TESTS_EACH = 16  # panels shrink so that each speaker keeps this many tests
@@ -162,10 +163,10 @@ class _Units(NamedTuple):
     recordings: Ints  # how many each is made of
 
     def averaged(self, key: Ints) -> "_Units":
-        means = {name: means_by(view, key) for name, view in self.views.items()}
-        _, first, place = means["plain"]
+        means, first, place = means_by(np.hstack([*self.views.values()]), key)
         recordings = np.bincount(place[np.unique(self.recording, return_index=True)[1]])
-        views = {name: mean[0] for name, mean in means.items()}
+        cuts = np.cumsum([view.shape[1] for view in self.views.values()])[:-1]
+        views = dict(zip(self.views, np.split(means, cuts, axis=1), strict=True))
         return _Units(views, self.speaker[first], self.recording[first], recordings)
 
     def some(self, most: float, random: np.random.Generator) -> "_Units":

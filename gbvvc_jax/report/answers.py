@@ -162,8 +162,8 @@ def _detection(evaluation: Evaluation, found: Findings) -> list[str]:
         times = counted(len(test.null), "time")
         among = f", among people alike in {quoted(test.within)}" * bool(test.within)
         reasons.append(
-            f"The permutation test retrained {'its linear model' if test.most else 'it'} {times} on shuffled "
-            f"labels{among}, and gives p = {p_value(test.p_value)}."
+            f"The permutation test retrained {'its linear model' if test.is_linear else 'it'} {times} on "
+            f"shuffled labels{among}, and gives p = {p_value(test.p_value)}."
         )
         if test.failed:
             reasons.append(f"{failed_permutations(test)} Try a lower optimizer.rate.")

@@ -53,12 +53,10 @@ def before_training(corpus: Corpus, confounds: Confounds, table: Path) -> str:
     differ = [known[name] for name in differing([association(each, truth) for each in known.values()])]
 
     def means(covariate: Covariate) -> str:
-        if covariate.numbers is None or not covariate.is_condition:
-            return covariate.name
-        by_class = (covariate.numbers[truth == number] for number in np.unique(truth))
-        pairs = zip(corpus.subjects.classes, by_class, strict=True)
-        own = ", ".join(f"{label} {np.nanmean(x):.4g}" for label, x in pairs if np.isfinite(x).any())
-        return f"{covariate.name} ({UNITS.get(covariate.name, 'mean')}: {own})"
+        pairs = zip(corpus.subjects.classes, covariate.class_means(truth), strict=False)
+        own = ", ".join(f"{label} {mean:.4g}" for label, mean in pairs if mean is not None)
+        unit = UNITS.get(covariate.name, "mean")
+        return f"{covariate.name} ({unit}: {own})" if own and covariate.is_condition else covariate.name
 
     openings = {
         (Kind.EQUIPMENT,): "WARNING: the classes were recorded differently, in",

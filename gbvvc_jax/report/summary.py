@@ -96,7 +96,7 @@ def _intervals_and_tests(results: RunResults) -> list[str]:
     lines = ["Subject AUC (95% interval)", *(f"  {name:<30}{auc}" for name, auc in aucs.items())]
     lines.append(f"McNemar's test of {ours} against {other}: p = {p_value(gain.mcnemar_p)}")
     if (test := retraining.permutation).p_value is not None:
-        title = "Permutation test" + " of the linear model" * bool(test.most)
+        title = "Permutation test" + " of the linear model" * test.is_linear
         lines.append(f"{title}, {counted(len(test.null), 'permutation')}: p = {p_value(test.p_value)}")
         lines += [failed_permutations(test)] * bool(test.failed)
     if retraining.selection:

@@ -90,7 +90,7 @@ def results_as_json(results: RunResults) -> Json:
         "seeds": _seeds(retraining.seeds, protocol) if retraining.seeds else None,
         "permutation": {
             "p_value": test.p_value,
-            "statistic": "linear.auc" if test.most else f"condition.{protocol.headline.key}.auc",
+            "statistic": "linear.auc" if test.is_linear else f"condition.{protocol.headline.key}.auc",
             "observed": test.observed,
             "count": len(test.null),
             "failed": test.failed,

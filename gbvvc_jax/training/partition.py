@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from gbvvc_jax.confounds.choice import Confounds
 from gbvvc_jax.confounds.covariate import Covariate
 from gbvvc_jax.confounds.propensity import design, overlap_weights
-from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.sessions import row_sessions
 from gbvvc_jax.corpus.types import Corpus
 from gbvvc_jax.fields.recipe import Recipe
 from gbvvc_jax.support.threads import one_blas_thread
 from gbvvc_jax.training.projection import Projection, fit_projection
 from gbvvc_jax.training.ridge import ridge_noise
+from gbvvc_jax.training.scaler import Scaler
 from gbvvc_jax.training.split import make_folds
-from gbvvc_jax.training.unlearning import propensities, unlearned_targets
+from gbvvc_jax.training.unlearning import nuisance_columns, unlearned_targets
 
 MOST_PROJECTION_VALUES = 20_000_000  # beyond them, it is fitted to every nth row of each subject
 
@@ -156,7 +156,7 @@ class Partition:
         on_all = recipe.train.final_on_all and present.all()
         validation = self.validation & (not on_all)
         training = np.flatnonzero(known_rows & (self._balanced(~validation) if on_all else self.training))
-        mean, scale, fill = _scaler(corpus.features[training], recipe.train.standardize)
+        mean, scale, fill = Scaler.of(corpus.features[training], recipe.train.standardize)
         group = label[corpus.subject[training]] * (recipe.train.balance in ("equal", "subjects"))
         run = Run(
             seed=np.array([self.seed, fold], np.uint32),
@@ -187,13 +187,13 @@ class Partition:
         step = -(-len(training) * features.shape[1] // MOST_PROJECTION_VALUES)
         training = training[(np.arange(len(subject)) - np.searchsorted(subject, subject)) % step == 0]
         subject, label = (run.known.cumsum() - 1)[self.corpus.subject[training]], run.label[run.known]
-        rows = (np.where(np.isnan(features), run.fill, features) - run.mean) / run.scale
+        rows = Scaler(run.mean, run.scale, run.fill)(features)
         classes, sizes = np.unique(label, return_counts=True)
         weight = 1 / (len(classes) * sizes[np.searchsorted(classes, label)])
         noise = ridge_noise(self.recipe.train.noise, rows.shape[1], len(label))
         targets, nuisance = (label[:, None] == classes[None, 1:]) * 1.0, None
         if unlearned:
-            nuisance = propensities(unlearned, label)
+            nuisance = nuisance_columns(unlearned, label)
             targets = unlearned_targets(rows[training], subject, targets, nuisance, weight, noise)
             nuisance = nuisance[subject]
         row_weight, components = (weight / np.bincount(subject))[subject], self.recipe.train.components
@@ -236,15 +236,6 @@ def _reweighted(run: Run, subject: NDArray[np.integer], unlearned: Sequence[Cova
 def _share_of(share: float, count: int) -> int:
     """Return `share` of `count`, rounded half up: at least one, but never all."""
     return min(max(int(share * count + 0.5), 1), count - 1)
-
-
-def _scaler(rows: NDArray[np.float32], standardize: bool) -> tuple[NDArray[np.float32], ...]:
-    """Return the mean to subtract, the scale to divide by, and the value that fills a missing cell."""
-    filled, fill = fill_missing(rows)
-    if not standardize:
-        return np.zeros_like(fill), np.ones_like(fill), fill
-    scale = filled.std(0, np.float64, keepdims=True).astype(np.float32)
-    return fill, np.where(np.ptp(filled, 0) > 0, scale, np.float32(1)), fill
 
 
 def _padded(index: NDArray[np.intp], capacity: int) -> Rows:

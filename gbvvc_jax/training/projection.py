@@ -8,13 +8,11 @@ add only what is plain, and the adversary can take all of that away again withou
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import orth
 from scipy.sparse.linalg import LinearOperator, lsqr
 
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import one_blas_thread
-
-Floats = NDArray[np.floating]
 
 FURTHER_NOISE = 5  # on the components, as a multiple of that on the linear scores
 POWER_ITERATIONS = 2

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from gbvvc_jax.corpus.imputation import fill_missing
 from gbvvc_jax.corpus.types import Corpus
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import one_blas_thread
-
-Floats = NDArray[np.floating]
+from gbvvc_jax.training.scaler import Scaler
 
 MOST_ROWS, MOST_ROWS_EACH = 1500, 16  # beyond them, a subject's neighbouring rows are averaged
 
@@ -56,8 +55,8 @@ def leave_one_out(rows: Floats, subject: NDArray[np.integer], weight: Floats, no
 
 def of_subjects(corpus: Corpus, kept: NDArray[np.bool_], noise: float) -> Floats:
     """Return `leave_one_out` for the `kept` subjects, at the setting `train.noise`. It sees no label."""
-    filled, mean = fill_missing(corpus.features[kept[corpus.subject]])
-    rows = (filled - mean) / np.where(np.ptp(filled, 0) > 0, filled.std(0), np.float32(1))[None]
+    features = corpus.features[kept[corpus.subject]]
+    rows = Scaler.of(features)(features)
     subject, count = (kept.cumsum() - 1)[corpus.subject[kept[corpus.subject]]], int(kept.sum())
     with one_blas_thread():
         return leave_one_out(

@@ -11,24 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbvvc_jax.confounds.covariate import Covariate
-from gbvvc_jax.confounds.propensity import design, propensity
+from gbvvc_jax.confounds.propensity import design, main_columns, propensity
+from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.training.ridge import leave_one_out
 
-Floats = NDArray[np.floating]
-
 MOST_SUBJECTS = 1500  # on whom the amounts are estimated, since the time grows with their cube
-LEAST_VARIANCE = 0.01  # of a propensity within the classes. With less, it can hardly be told from the class
+MOST_PLAIN = 6  # columns of one covariate, such as its commonest categories. Each adds a little noise
+PLAIN = 0.5  # scales them, so that a number varies as much as a propensity can
+LEAST_VARIANCE = 0.01  # of a column within the classes. With less, it can hardly be told from the class
 
 
-def propensities(covariates: Sequence[Covariate], label: NDArray[np.integer]) -> Floats:
-    """Return what each covariate foretells of each class but the first, [subjects, covariates x classes].
+def nuisance_columns(covariates: Sequence[Covariate], label: NDArray[np.integer]) -> Floats:
+    """Return the centred columns [subjects, columns] that a score must not follow within a class.
 
-    Only that part of a covariate can pass for the condition.
+    They are what each covariate foretells of each class but the first, and the covariates themselves. Without
+    these, a fold learns their chance links to the class, and its held-out subjects then score below chance.
     """
     designs = [design([each], len(label)) for each in covariates]
-    found = np.column_stack(
-        [propensity(own, label == each) for own in designs for each in np.unique(label)[1:]]
-    )
+    foretold = [propensity(own, label == each) for own in designs for each in np.unique(label)[1:]]
+    plain = [PLAIN * main_columns(each)[:, :MOST_PLAIN] for each in covariates]
+    found = np.column_stack([*foretold, *plain])
     return found - found.mean(0, keepdims=True)
 
 
@@ -46,7 +48,7 @@ def unlearned_targets(
         rows: A fold's standardized training rows, [rows, features].
         subject: Each row's subject, counted from 0.
         targets: Whether each subject is in each class but the first, [subjects, classes - 1].
-        nuisance: What `propensities` gives, [subjects, columns].
+        nuisance: What `nuisance_columns` gives, [subjects, columns].
         weight: Each subject's weight.
         noise: The root of the ridge penalty.
 

@@ -148,13 +148,13 @@ def _permutation(protocol: Protocol, test: PermutationTest) -> Plot:
         axes.locator_params(axis="y", integer=True)
         legend_below(axes, 2)
 
-    trained = "the detector's linear model" if test.most else f"the {named(protocol.headline)}"
+    trained = "the detector's linear model" if test.is_linear else f"the {named(protocol.headline)}"
     among = f"subjects who are alike in {quoted(test.within)}" if test.within else "the subjects"
     caption = (
         f"The permutation test. The labels were shuffled {len(test.null):,} times among {among}, and "
         f"{trained} was trained anew each time."
     )
-    if test.most:
+    if test.is_linear:
         caption += " It held out one subject at a time, so its AUC is not the network's."
         caption += f" The test stopped once {ENOUGH} shuffles had done as well." * test.stopped_early
     failed = f" {test.failed} of them failed, and count as doing as well." if test.failed else ""
