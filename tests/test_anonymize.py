@@ -117,6 +117,21 @@ def test_what_would_leak_or_overwrite_is_refused(small, corpus, shared, tmp_path
     assert not out.exists() and contents(tmp_path / "mine") == {"notes.txt": b"keep"}
 
 
+def test_kept_columns_are_banded_among_those_who_are_published(corpus, tmp_path):
+    lines = pd.read_csv(corpus).drop_duplicates("subject")[["path", "subject"]].assign(age=range(30, 50, 2))
+    lines["path"] = [corpus.with_name(name) for name in lines.path]
+    lines.to_csv(tmp_path / "aged.csv", index=False)
+    key = anonymize_corpus(tmp_path / "aged.csv", tmp_path / "out", keep=["age"], changes=MCADAMS)
+    ages = pd.read_csv(tmp_path / "out" / "manifest.csv", index_col="path").age
+    assert [ages[each.output] for each in read_key(key).entries] == ["under 40"] * 5 + ["40 or more"] * 5
+
+    soundfile.write(tmp_path / "silent.wav", np.zeros(32_000), 16_000)
+    lines.assign(path=["silent.wav", *lines.path[1:]]).to_csv(tmp_path / "aged.csv", index=False)
+    with pytest.raises(InputError, match="'age' cannot be cut"):
+        anonymize_corpus(tmp_path / "aged.csv", tmp_path / "fewer", keep=["age"], changes=MCADAMS)
+    assert not (tmp_path / "fewer").exists()
+
+
 def test_names_and_voices_of_participants_are_not_published(corpus, tmp_path):
     lines = pd.read_csv(corpus).assign(path=lambda table: [corpus.with_name(name) for name in table.path])
     for path, subject in zip(lines.path[:20], lines.subject, strict=False):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gbvvc_jax.anonymize import folder
+from gbvvc_jax.anonymize.bands import banded
 from gbvvc_jax.anonymize.converters import open_converter
 from gbvvc_jax.anonymize.corpus import convert, plan, usable
 from gbvvc_jax.anonymize.key import key_path, new_secret, read_key
@@ -42,7 +43,7 @@ def anonymize_corpus(
         data: A manifest, a folder or an audio file.
         output: The folder that gets the audio and a `manifest.csv`.
         target: A minute or more of the voice that everybody gets, as a file or a folder.
-        keep: Columns of the manifest to publish too.
+        keep: Columns of the manifest to publish too, in bands if they would single people out.
         config: As for `load_config`.
         changes: Settings by dotted name, such as `{"anonymize.f0": "quantize"}`.
 
@@ -58,12 +59,15 @@ def _anonymize(
     output, voice = Path(output).expanduser().resolve(), Path(target).expanduser() if target else None
     own, manifest = settings.anonymize, open_recordings(settings)
     path = key_path(output, own.key)
-    folder.kept_columns(manifest, keep := keep.split(",") if isinstance(keep, str) else keep)
+    keep = keep.split(",") if isinstance(keep, str) else keep
     folder.check_classes(manifest, keep)
+    banded(manifest, folder.kept_columns(manifest, keep), own.smallest_group)  # a refusal need not wait
     given = [Path(each).expanduser() for each in (settings.data.path, voice, settings.data.subjects) if each]
     folder.check_places(output, path, {*given, *(recording.path for recording in manifest.recordings)})
     converter, clear = open_converter(own, voice), usable(manifest)
     converter.check_apart_from(clear.marked)
+    # Only those who have usable audio are published, so only they hide the others.
+    kept = banded(clear.manifest, folder.kept_columns(clear.manifest, keep), own.smallest_group)
     made_from = {"audio": clear.digest, "anonymize.seed": own.seed, **converter.identity}
     runtime.start(settings.runtime.cpu_devices)
     with folder.lock_key(path):
@@ -79,8 +83,9 @@ def _anonymize(
             key.write(path)
         convert(clear, converter, key, files.private_folder(output))
         labels = [manifest.subjects.labels[recording.subject] for recording in clear.manifest.recordings]
-        columns = ({"condition": labels} if any(labels) else {}) | folder.kept_columns(clear.manifest, keep)
-        folder.write_manifest(output, key, columns)
+        folder.write_manifest(output, key, ({"condition": labels} if any(labels) else {}) | kept.columns)
+        for note in kept.notes:
+            say(note)
         if any(labels):
             say(f"The manifest shows each subject's class: {listed(sorted(set(labels)), 10)}.")
     return path

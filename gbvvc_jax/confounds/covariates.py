@@ -21,7 +21,7 @@ _WITH_UNIT = re.compile(r"([\d.]+) ?([^\W\d]+\.?|%)")
 def covariates(corpus: Corpus) -> list[Covariate]:
     """Collect what is known of a corpus's subjects. No class is looked at."""
     subjects = corpus.subjects
-    columns = {name: _of_cells(name, cells) for name, cells in subjects.covariates.items()}
+    columns = {name: of_cells(name, cells) for name, cells in subjects.covariates.items()}
     columns |= {name: _of_counts(name, counts) for name, counts in subjects.varying.items()}
     return [*columns.values(), *(_beside(each, columns) for each in _of_recordings(corpus))]
 
@@ -31,7 +31,8 @@ def _beside(measured: Covariate, columns: Collection[str]) -> Covariate:
     return measured._replace(name=measured.name + MEASURED) if measured.name in columns else measured
 
 
-def _of_cells(name: str, cells: Sequence[str]) -> Covariate:
+def of_cells(name: str, cells: Sequence[str]) -> Covariate:
+    """Read the `cells` of the column called `name` as dates, numbers or categories."""
     text, numbers = np.array(cells), parse_numbers(cells)
     is_usual = names.is_usual_confound(name) or names.is_date(name)
     if np.isfinite(numbers).mean() < 0.5 and (readings := dates.years(cells)).size:
@@ -55,7 +56,7 @@ def _of_counts(name: str, counts: Sequence[Mapping[str, int]]) -> Covariate:
     """Sum a column that varies within subjects up by its mean, or by the share of each value."""
     owner = np.repeat(np.arange(len(counts)), [*map(len, counts)])
     weight = np.array([count for own in counts for count in own.values()], float)
-    cells = _of_cells(name, [cell for own in counts for cell in own])
+    cells = of_cells(name, [cell for own in counts for cell in own])
 
     def mean(values: NDArray) -> Floats:
         return _means(values, owner, len(counts), weight)

@@ -15,6 +15,9 @@ class AnonymizeSettings:
     )
     key: str = setting("", "the private key's file; empty: OUTPUT.key.json, beside the output folder")
     seed: str = setting("", "any text, to repeat aliases and draws; empty: they come from the system")
+    smallest_group: int = setting(
+        5, "people who must share each combination of kept columns; 1 turns the check off", at_least(1)
+    )
     model: str = setting(WAV2VEC2, "the speech recognizer: a folder, or hf:NAME on the hub")
     bottleneck: str = setting(
         "residual",
