@@ -1,4 +1,4 @@
-"""Synthetic target speech from public Piper voices, a folder for each. Needs `pip install piper-tts`.
+"""Synthetic target speech from public Piper voices, a folder for each.
 
 python benchmarks/anonymization_voice.py DIR en_US-ljspeech-medium [en_US-john-medium ...]
 """
@@ -8,7 +8,8 @@ import wave
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from piper import PiperVoice
+
+from gbvvc_jax.pretrained.piper import import_piper
 
 # Written for this script, to cover the sounds of English.
 TEXT = """\
@@ -51,7 +52,7 @@ def main(folder: Path, names: list[str]) -> None:
         locale, speaker, quality = name.split("-")
         stem = f"{locale[:2]}/{locale}/{speaker}/{quality}/{name}"
         model, _ = (hf_hub_download("rhasspy/piper-voices", stem + end) for end in (".onnx", ".onnx.json"))
-        voice = PiperVoice.load(model)
+        voice = import_piper("voice").PiperVoice.load(model)
         (folder / speaker).mkdir(parents=True, exist_ok=True)
         for number, line in enumerate(TEXT.splitlines()):
             with wave.open(str(folder / speaker / f"{number:02}.wav"), "wb") as file:

@@ -13,12 +13,12 @@ commands:
   audit      RUN | TABLE | CLEAR PROTECTED [--output=DIR]: how well embeddings tell who is speaking
   sweep      PATH: detection against privacy, for each adversary and bottleneck
   score      CSV | TRIALS SCORES: equal error rate, Cllr and linkability of verification scores, as JSON
-  anonymize  --target=VOICE --output=DIR [--keep=COLUMNS] PATH: the recordings in another voice
+  anonymize  --output=DIR [--target=VOICE] [--keep=COLUMNS] PATH: the recordings in another voice
   assess     --anonymized=DIR [--embeddings=CLEAR,ANONYMIZED] PATH: what that hid, and what it kept
 
 flags:
-  --config=FILE   a config file, or a packaged one: fast (the one that we recommend, and the default),
-                  final (the paper's), private, released, demo, ablations/9_1_start, ...
+  --config=FILE   a config file, or a packaged one: study (the one that we recommend, and the default),
+                  fast, final (the paper's), private, released, demo, ablations/9_1_start, ...
   --workdir=DIR   where the run goes (default: runs/<config>)
   PATH            the data, short for --config.data.path=PATH; without data, a synthetic cohort
   --helpfull      list every config field, with its value in the default config

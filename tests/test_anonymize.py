@@ -13,8 +13,12 @@ from small import SMALL, gbvvc
 import gbvvc_jax
 from gbvvc_jax import anonymize_corpus
 from gbvvc_jax.anonymize import vocoder
+from gbvvc_jax.anonymize.attacks import Clips, attack
 from gbvvc_jax.anonymize.key import read_key
 from gbvvc_jax.anonymize.outside import read_outside
+from gbvvc_jax.anonymize.selection import Target
+from gbvvc_jax.anonymize.verifier import CEPSTRA, ClipFeatures
+from gbvvc_jax.anonymize.wording import embed_words
 from gbvvc_jax.config import load_settings
 from gbvvc_jax.corpus.synthetic import synthesize
 from gbvvc_jax.corpus.types import Recording
@@ -104,7 +108,7 @@ def test_what_would_leak_or_overwrite_is_refused(small, corpus, shared, tmp_path
         ("holds the subjects' IDs", small, out, ["code"], {}),
         ("not among the columns", small, out, ["path"], {}),
         ("applies only with anonymize.method=convert", small, out, (), {"anonymize.bottleneck": "vq"}),
-        ("give --target", small, out, (), {"anonymize.method": "convert"}),
+        ("give --target", small, out, (), {"anonymize.method": "convert", "anonymize.level": "melody"}),
         ("another audio", small, shared, (), {"anonymize.seed": "a"}),
         ("another anonymize.seed", corpus, shared, (), {}),
     ]:
@@ -278,6 +282,26 @@ def test_an_outside_verifier_that_sees_through_it_makes_the_headline(corpus, sha
     assert outside["semi_informed"]["eer"] == 0 and outside["ignorant"]["eer"] > 0.15
     assert attacks["attackers"][attacks["strongest"]]["eer"]["value"] == 0
     assert attacks["inversion"]["outside"]["attacks"]["procrustes_oracle"]["acc"] == 1
+
+
+def test_people_whose_voices_are_gone_are_found_by_their_words():
+    random, speaker = np.random.default_rng(0), np.arange(96) // 8
+    sounds = [
+        ClipFeatures(np.float32(random.normal(size=(40, CEPSTRA))), np.ones(40, bool), np.zeros(40))
+        for _ in speaker
+    ]
+    chosen = np.flatnonzero(np.arange(96) % 8 < 6)
+    texts = [
+        f"the {'abcdefghijkl'[n] * 3} {' '.join(random.choice([*'mnopqrstuvwxyz'], 3))}"
+        for n in speaker[chosen]
+    ]
+    rows = embed_words(texts, [[sounds[n]] for n in chosen])
+    clips = Clips(np.arange(96), speaker, np.arange(96), 0 * speaker, 0 * speaker)
+    found, _ = attack(clips, sounds, sounds, [Target("one", ())], worded=(chosen, rows, rows))
+    strongest = found.attackers[found.strongest]
+    assert (
+        strongest.verifier == "words" and strongest.eer.value < 0.15 < 0.3 < strongest.verifiers["joined"].eer
+    )
 
 
 def test_outside_embeddings_need_one_line_for_each_recording(tmp_path):

@@ -96,7 +96,9 @@ def test_case_and_punctuation_are_no_word_errors():
 def test_word_error_rates_weigh_words_and_their_interval_resamples_subjects():
     owners, words = np.arange(200) // 2, np.tile([2, 8], 100)
     after = words * (owners % 2)  # half of the subjects lose every word
-    figures = word_figures(Errors(np.arange(200), words, words * (words == 2), after, "en"), owners, "a/b")
+    figures = word_figures(
+        Errors(np.arange(200), words, words * (words == 2), after, "en", ([], [])), owners, "a/b"
+    )
     assert (figures.clear, figures.anonymized, figures.words) == (0.2, 0.5, 1000)
     assert (figures.rise, *figures.rise_interval) == pytest.approx((0.3, 0.3 - 0.098, 0.3 + 0.098), abs=0.012)
 

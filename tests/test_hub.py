@@ -64,7 +64,7 @@ def test_a_mistyped_folder_stays_on_the_machine(fetch, name):
     assert "there is no model folder" in error and not requests
 
 
-@pytest.mark.parametrize("field", ["anonymize.model", "assess.whisper"])
+@pytest.mark.parametrize("field", ["anonymize.model", "anonymize.whisper"])
 def test_a_default_model_must_have_its_digest(fetch, field):
     error, requests = fetch(model := FIELDS[field].default)
     assert "does not have the published digest" in error

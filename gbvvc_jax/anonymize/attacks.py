@@ -30,6 +30,7 @@ from gbvvc_jax.support.numbers import Floats
 from gbvvc_jax.support.threads import in_parallel
 
 OUTSIDE = "outside"  # the verifier whose embeddings the user supplies
+WORDS = "words"  # the one that reads the transcripts
 MOST_TARGETS = 12  # that get figures of their own
 
 
@@ -57,6 +58,7 @@ def attack(
     anonymized: Sequence[ClipFeatures],
     targets: Sequence[Target],
     outside: tuple[Floats, Floats] | None = None,
+    worded: tuple[Ints, Floats, Floats] | None = None,
 ) -> tuple[Attacks | NotMeasured, dict[int, list[SpeakerRisk]]]:
     """Run every attacker with every verifier.
 
@@ -67,6 +69,7 @@ def attack(
         targets: The voices that `clips.target` numbers.
         outside: The clear and the anonymized embeddings of the user's own verifier, if there is one.
             Each is [recordings, width].
+        worded: The recordings that were transcribed, and `embed_words` of each version of them.
 
     Returns:
         The overall figures, and each speaker's own under every attack on the anonymized audio.
@@ -78,6 +81,9 @@ def attack(
 
     def labelled(own: Views, supplied: int) -> dict[str, Embeddings]:
         rows = {name: Embeddings(v, clips.speaker, clips.session, clips.group) for name, v in own.items()}
+        if worded:
+            labels = per_recording(first).take(worded[0])
+            rows[WORDS] = labels._replace(values=worded[2] if supplied else worded[1])
         return rows | ({OUTSIDE: per_recording(outside[supplied])} if outside else {})
 
     as_clear, (retrained,) = embed_clips(clear, anonymized), embed_clips(anonymized)
@@ -109,7 +115,7 @@ def attack(
         ),
         attackers=attackers,
         targets_eer=_eer_and_linkability(audits["informed"]["targets"])[0] if len(targets) > 1 else 0.5,
-        by_target=_by_target(after[verifier if verifier != OUTSIDE else "joined"], clips, targets),
+        by_target=_by_target(after[verifier if verifier in retrained else "joined"], clips, targets),
         inversion={
             name: audit_inversion(before[name], after[name]) for name in ("joined", OUTSIDE) if name in before
         },

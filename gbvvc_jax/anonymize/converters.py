@@ -1,39 +1,52 @@
-"""The two ways to change a piece of speech: voice conversion, and the McAdams baseline.
+"""Choosing a converter, and the two that change the sound itself: voice conversion and the McAdams baseline.
 
-Both have the same methods, and an `identity`: the settings and digests that determine the output.
+All have the same methods, and an `identity`: the settings and digests that determine the output.
 """
 
-import hashlib
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from gbvvc_jax.anonymize import decoder, mcadams, melody, vocoder, voice, voice_frames
 from gbvvc_jax.anonymize.key import digest
+from gbvvc_jax.anonymize.pieces import Piece
+from gbvvc_jax.anonymize.retelling import Retelling
 from gbvvc_jax.anonymize.selection import Pool, Target
 from gbvvc_jax.audio.copies import Marked, find_copies
 from gbvvc_jax.audio.inventory import location
 from gbvvc_jax.audio.waveform import Samples
+from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.fields.anonymization import CONVERSION, AnonymizeSettings
-from gbvvc_jax.pretrained.hub import import_optional, model_file
+from gbvvc_jax.fields.anonymization import CONVERSION, RETELLING, AnonymizeSettings
+from gbvvc_jax.pretrained.hub import import_optional
 from gbvvc_jax.pretrained.wav2vec2 import load_recognizer
+from gbvvc_jax.pretrained.weights import file_digest
+from gbvvc_jax.support.terminal import say
 
 # Raise it with any change to the sound: outputs are then not resumed, and voices are trained again.
 REVISION = 1
 
 
-class McAdams:
+class _OfSound:
+    """A converter that takes one piece at a time, and no transcript."""
+
+    batch = 1
+
+    def texts(self, _: Recording) -> Iterator[None]:
+        return repeat(None)
+
+
+class McAdams(_OfSound):
     """The baseline converter, which moves the formants. It needs no model and no target voice."""
 
     def __init__(self) -> None:
         self.identity: dict[str, Any] = {"anonymize.method": "mcadams", "release": REVISION}
 
-    def check_apart_from(self, corpus: Sequence[Marked]) -> None:
+    def check(self, corpus: Sequence[Marked]) -> None:
         """Do nothing, since there is no target voice that could be in the `corpus`."""
 
     def prepare(self) -> None:
@@ -44,12 +57,12 @@ class McAdams:
         alpha = random.uniform(*mcadams.ALPHAS)
         return Target(f"alpha {int(10 * alpha) / 10} to {int(10 * alpha + 1) / 10}", (alpha,))
 
-    def __call__(self, samples: Samples, target: Target, _: np.random.Generator) -> Samples:
-        """Return `samples` with their formants moved by the `target`'s coefficient."""
-        return mcadams.mcadams(samples, *target.vector)
+    def __call__(self, some: Sequence[Piece]) -> list[Samples]:
+        """Return each piece with its formants moved by its target's coefficient."""
+        return [mcadams.mcadams(each.samples, *each.target.vector) for each in some]
 
 
-class VoiceConverter:
+class VoiceConverter(_OfSound):
     """The converter that resynthesizes speech in the voice of the file or folder `target`."""
 
     def __init__(self, settings: AnonymizeSettings, target: Path) -> None:
@@ -61,8 +74,7 @@ class VoiceConverter:
                 f"anonymize.selection={self._settings.selection} needs a pool: give --target a folder "
                 "with a folder for each voice"
             )
-        with model_file(self._settings.model, "model.safetensors").open("rb") as file:
-            model = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        model = file_digest(self._settings.model)
         self._recipe = {name: getattr(self._settings, name) for name in ("bottleneck", "codes", "epsilon")}
         self._recipe |= {"model": model, "release": REVISION}
         owners = [recording.subject for recording in self._target.manifest.recordings]
@@ -76,7 +88,7 @@ class VoiceConverter:
         }
         self._arrays: decoder.Arrays = {}
 
-    def check_apart_from(self, corpus: Sequence[Marked]) -> None:
+    def check(self, corpus: Sequence[Marked]) -> None:
         """Refuse a target whose audio is also in the `corpus`, as the same file or as a copy."""
         target, listed = self._target.marked, {each.recording.path.resolve(): each for each in corpus}
         same = ((own, listed.get(own.recording.path.resolve())) for own in target)
@@ -116,17 +128,11 @@ class VoiceConverter:
 
         return self._pool.choose(self._settings.selection, source, random)
 
-    def __call__(self, samples: Samples, target: Target, random: np.random.Generator) -> Samples:
-        """Convert one piece of speech.
+    def __call__(self, some: Sequence[Piece]) -> list[Samples]:
+        """Return each piece in its target's voice, at the same length."""
+        return [self._converted(each.samples, each.target, each.random) for each in some]
 
-        Args:
-            samples: Audio at 16 kHz, whose length is a multiple of 20 ms.
-            target: The voice that `choose` gave.
-            random: The source of this piece's noise and random changes.
-
-        Returns:
-            The converted audio, of the same length.
-        """
+    def _converted(self, samples: Samples, target: Target, random: np.random.Generator) -> Samples:
         if not np.ptp(samples):
             return np.zeros_like(samples)
         samples = (samples - samples.mean()) / np.ptp(samples)
@@ -141,21 +147,39 @@ class VoiceConverter:
         )
 
 
-Converter = McAdams | VoiceConverter
+Converter = McAdams | VoiceConverter | Retelling
 
 
-def open_converter(settings: AnonymizeSettings, target: Path | None) -> Converter:
-    """Return the converter that `settings` choose, with the audio at `target` as its voice if it needs one.
+def open_converter(settings: AnonymizeSettings, target: Path | None, manifest: Manifest) -> Converter:
+    """Return the converter that `settings` choose for a corpus. `target` is the audio of a voice, if any.
 
     A setting that would have no effect is refused, so that it cannot seem to protect anybody.
     """
-    for name, needs in CONVERSION.items():
-        if getattr(settings, name) != getattr(AnonymizeSettings(), name):
-            for other, value in {"method": "convert", **needs}.items():
-                if getattr(settings, other) != value:
-                    raise InputError(f"anonymize.{name} applies only with anonymize.{other}={value}")
-    if settings.method == "mcadams":
+    usual, is_mcadams = AnonymizeSettings(), settings.method == "mcadams"
+    level = settings.level or ("melody" if target else "timing")
+    needed: dict[str, dict[str, tuple[str, ...]]] = {
+        "level": {},
+        **{name: {"level": ("words", "timing")} for name in RETELLING},
+        **{
+            name: {"level": ("melody",), **{other: (value,) for other, value in needs.items()}}
+            for name, needs in CONVERSION.items()
+        },
+    }
+    for name, needs in needed.items():
+        if getattr(settings, name) != getattr(usual, name):
+            for other, values in {"method": ("convert",), **needs}.items():
+                if (level if other == "level" else getattr(settings, other)) not in values:
+                    raise InputError(
+                        f"anonymize.{name} applies only with anonymize.{other}={' or '.join(values)}"
+                    )
+    if is_mcadams:
         return McAdams()
+    if level != "melody":
+        if target:
+            raise InputError(f"anonymize.level={level} takes no --target: anonymize.voice names its voice")
+        return Retelling(replace(settings, level=level), manifest)
     if not target:
         raise InputError("give --target=PATH: a minute or more of the voice that everybody will get")
+    if not settings.level:
+        say("--target chooses anonymize.level=melody, which hides the speaker less than a run without it.")
     return VoiceConverter(settings, target)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import compress, groupby
+from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gbvvc_jax.anonymize import folder
 from gbvvc_jax.anonymize.converters import Converter
 from gbvvc_jax.anonymize.key import Entry, Key, digest, draws, new_name
-from gbvvc_jax.anonymize.pieces import pieces, spoken_pieces, whole_steps
+from gbvvc_jax.anonymize.pieces import Piece, batches, pieces, spoken_pieces, whole_steps
 from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.audio.copies import Marked
 from gbvvc_jax.audio.waveform import RATE, Samples
@@ -100,24 +100,37 @@ def convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None:
     (output / folder.MANIFEST).unlink(missing_ok=True)
     converter.prepare()
 
-    def convert_piece(task: tuple[int, int, Samples]) -> tuple[str, Samples]:
-        number, place, samples = task
-        entry = key.entries[number]
-        random = draws(key.secret, "noise", entry.subject, entry.recording, place)
-        # Cut to whole steps of 20 ms, since an exact length would identify the original file.
-        return entry.output, converter(whole_steps(samples), Target(*key.targets[entry.target]), random)
+    def tasks() -> Iterator[tuple[int, Piece]]:
+        for number in missing:
+            entry, recording = key.entries[number], clear.manifest.recordings[number]
+            target = Target(*key.targets[entry.target])
+            for place, (samples, text) in enumerate(
+                zip(spoken_pieces(recording), converter.texts(recording), strict=False)
+            ):
+                random = draws(key.secret, "noise", entry.subject, entry.recording, place)
+                # Cut to whole steps of 20 ms, since an exact length would identify the original file.
+                yield number, Piece(whole_steps(samples), target, random, text)
 
-    def counted(done: Iterator[tuple[str, Samples]]) -> Iterator[Samples]:
-        for _, samples in done:
+    def convert_batch(batch: list[tuple[int, Piece]]) -> list[tuple[int, Piece, Samples]]:
+        converted = converter([piece for _, piece in batch])
+        return [(*task, samples) for task, samples in zip(batch, converted, strict=True)]
+
+    def counted(done: Iterator[tuple[int, Piece, Samples]]) -> Iterator[Samples]:
+        for number, piece, samples in done:
             yield samples
-            advance(len(samples) / RATE)
+            advance(len(piece.samples) / RATE)
+            if samples.any():
+                silent.discard(number)
 
-    tasks = ((n, *piece) for n in missing for piece in enumerate(spoken_pieces(clear.manifest.recordings[n])))
-    total = sum(each.seconds for each in clear.marked)
+    total, silent = sum(each.seconds for each in clear.marked), {*missing}
     with progress("Anonymizing", total, total - sum(clear.marked[n].seconds for n in missing)) as advance:
-        for name, done in groupby(in_parallel(convert_piece, tasks), lambda result: result[0]):
-            files.private_folder((output / name).parent)
-            folder.write_audio(output / name, counted(done))
+        results = chain.from_iterable(in_parallel(convert_batch, batches(tasks(), converter.batch)))
+        for number, done in groupby(results, lambda result: result[0]):
+            path = output / key.entries[number].output
+            files.private_folder(path.parent)
+            folder.write_audio(path, counted(done))
+    if names := [f"{key.entries[n].recording} ({key.entries[n].subject})" for n in sorted(silent)]:
+        say(f"Written as silence, since no words were left to say: {listed(names, 10)}.")
 
 
 def _named(manifest: Manifest, recording: Recording) -> tuple[str, str]:

@@ -1,16 +1,36 @@
 """Cutting recordings of any length into pieces of a few seconds, in constant memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.audio.waveform import RATE, Samples, blocks
 from gbvvc_jax.corpus.types import Recording
+
+Item = TypeVar("Item")
 
 STEP = RATE // 50  # 20 ms
 LONGEST, SHORTEST_CUT, SHORTEST_END, PAUSE = 750, 350, 100, 10  # in steps
 PAUSE_DB = 35  # below the recording's speech
+
+
+class Piece(NamedTuple):
+    """What a converter gets at a time."""
+
+    samples: Samples  # at 16 kHz, in whole steps
+    target: Target  # the voice that was chosen for its recording
+    random: np.random.Generator  # the source of its noise and random changes
+    text: str | None  # its part of the user's transcript
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield the `items` in lists of this `size`. The last may be shorter."""
+    waiting = iter(items)
+    while batch := [*islice(waiting, size)]:
+        yield batch
 
 
 def whole_steps(samples: Samples) -> Samples:
@@ -34,7 +54,7 @@ def pieces(recording: Recording) -> Iterator[Samples]:
     for block in blocks(recording):
         held = np.concatenate([held, block])
         while len(held) > LONGEST * STEP:
-            power = _powers(held[SHORTEST_CUT * STEP : (LONGEST - SHORTEST_END) * STEP])
+            power = powers(held[SHORTEST_CUT * STEP : (LONGEST - SHORTEST_END) * STEP])
             cut = (SHORTEST_CUT + np.convolve(power, np.ones(PAUSE), "valid").argmin() + PAUSE // 2) * STEP
             yield held[:cut]
             held = held[cut:]
@@ -51,11 +71,12 @@ def spoken_pieces(recording: Recording) -> Iterator[Samples]:
     if len(head) == 1:  # nothing to compare it with, so it is decoded once
         yield from head
         return
-    levels = np.array([np.percentile(_powers(piece), (95, 100)) for piece in chain(head, first_pass)])
+    levels = np.array([np.percentile(powers(piece), (95, 100)) for piece in chain(head, first_pass)])
     quietest = np.percentile(levels[:, 0], 90, method="higher") / 10 ** (PAUSE_DB / 10)
     for piece, peak in zip(pieces(recording), levels[:, 1], strict=True):
         yield piece if peak >= quietest else np.zeros_like(piece)
 
 
-def _powers(samples: Samples) -> Samples:
+def powers(samples: Samples) -> Samples:
+    """Return the variance of each 20 ms step of `samples`."""
     return whole_steps(samples).reshape(-1, STEP).var(1)

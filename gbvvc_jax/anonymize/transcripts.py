@@ -16,6 +16,8 @@ from gbvvc_jax.corpus.sheet import key
 from gbvvc_jax.corpus.types import Manifest, Recording
 from gbvvc_jax.errors import InputError
 from gbvvc_jax.fields.anonymization import AssessSettings
+from gbvvc_jax.fields.data import WHISPER
+from gbvvc_jax.pretrained.weights import file_digest
 from gbvvc_jax.pretrained.whisper import BATCH, Whisper
 from gbvvc_jax.privacy.metrics import Ints
 from gbvvc_jax.privacy.trials import rank_within
@@ -23,6 +25,7 @@ from gbvvc_jax.privacy.verification import FEWEST_SPEAKERS
 from gbvvc_jax.support import files, terminal
 
 FORMAT_VERSION = 1
+SECOND_OPINION = "openai/whisper-small"
 TEXT = ("text", "transcript", "transcription", "sentence")  # names of a column of reference texts
 
 
@@ -34,6 +37,7 @@ class Errors(NamedTuple):
     clear: Ints | None  # None where the clear audio's transcript is the reference
     anonymized: Ints
     language: str
+    texts: tuple[list[str], list[str]]  # the transcripts of the clear and of the anonymized audio
 
 
 class Transcriber:
@@ -43,12 +47,18 @@ class Transcriber:
         settings: They name the model, and may name the language.
         path: The JSON file that holds the cache.
         clear: The original corpus, on which the language is detected if the settings name none.
+        maker: The digest of the recognizer whose words the anonymized audio says, if any.
     """
 
-    def __init__(self, settings: AssessSettings, path: Path, clear: Manifest) -> None:
-        self._whisper, self._path = Whisper(settings.whisper), path
+    def __init__(self, settings: AssessSettings, path: Path, clear: Manifest, maker: str | None) -> None:
+        self.model, self._path = settings.whisper or WHISPER, path
+        is_maker = maker is not None and file_digest(self.model) == maker
+        if is_maker and settings.whisper:
+            raise InputError(f"assess.whisper: {self.model} made the words, so it would miss its own errors")
+        self.model = SECOND_OPINION if is_maker else self.model
+        self._whisper = Whisper(self.model, trims=is_maker)  # or that larger model would take hours
         if settings.language and settings.language not in self._whisper.languages:
-            raise InputError(f"assess.language: {settings.whisper} knows no language {settings.language!r}")
+            raise InputError(f"assess.language: {self.model} knows no language {settings.language!r}")
         # One language for both corpora, so that a changed voice cannot change it.
         spread = np.unique(np.linspace(0, len(clear.recordings) - 1, BATCH).astype(int))
         self.language = settings.language or self._whisper.language_of(
@@ -56,7 +66,7 @@ class Transcriber:
         )
         if not settings.language:
             terminal.say(f"Whisper detected the language {self.language!r}; assess.language sets another.")
-        self._cache_prefix = f"{settings.whisper} {self.language}"
+        self._cache_prefix = f"{self.model} {self.language}" + " trimmed" * is_maker
         self._known = files.read_versioned_json(path, FORMAT_VERSION)["texts"] if path.exists() else {}
 
     def __call__(self, recordings: Sequence[Recording], title: str) -> list[str]:
@@ -115,7 +125,7 @@ def count_errors(
         np.array([*map(word_errors, said, transcripts)], int).reshape(-1, 2).T
         for transcripts in (before, after)
     )
-    return Errors(chosen, count, lost if texts else None, lost_after, transcribe.language)
+    return Errors(chosen, count, lost if texts else None, lost_after, transcribe.language, (before, after))
 
 
 def error_rates(errors: Errors | None, among: NDArray[np.bool_]) -> tuple[float | None, float | None]:

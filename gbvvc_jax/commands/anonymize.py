@@ -42,7 +42,7 @@ def anonymize_corpus(
     Args:
         data: A manifest, a folder or an audio file.
         output: The folder that gets the audio and a `manifest.csv`.
-        target: A minute or more of the voice that everybody gets, as a file or a folder.
+        target: For the level `melody`, a minute or more of the voice that everybody gets: a file or a folder.
         keep: Columns of the manifest to publish too, in bands if they would single people out.
         config: As for `load_config`.
         changes: Settings by dotted name, such as `{"anonymize.f0": "quantize"}`.
@@ -64,12 +64,13 @@ def _anonymize(
     banded(manifest, folder.kept_columns(manifest, keep), own.smallest_group)  # a refusal need not wait
     given = [Path(each).expanduser() for each in (settings.data.path, voice, settings.data.subjects) if each]
     folder.check_places(output, path, {*given, *(recording.path for recording in manifest.recordings)})
-    converter, clear = open_converter(own, voice), usable(manifest)
-    converter.check_apart_from(clear.marked)
+    converter, clear = open_converter(own, voice, manifest), usable(manifest)
     # Only those who have usable audio are published, so only they hide the others.
     kept = banded(clear.manifest, folder.kept_columns(clear.manifest, keep), own.smallest_group)
     made_from = {"audio": clear.digest, "anonymize.seed": own.seed, **converter.identity}
     runtime.start(settings.runtime.cpu_devices)
+    if not path.exists():  # or else this audio has passed already, or is refused below
+        converter.check(clear.marked)
     with folder.lock_key(path):
         key = read_key(path) if path.exists() else None
         if key and (changed := [name for name in made_from if key.made_from.get(name) != made_from[name]]):

@@ -25,6 +25,7 @@ from gbvvc_jax.anonymize.selection import Target
 from gbvvc_jax.anonymize.transcripts import Errors, Transcriber, count_errors, error_rates, word_figures
 from gbvvc_jax.anonymize.utility import pitch_correlation
 from gbvvc_jax.anonymize.verifier import ClipFeatures, clip_features
+from gbvvc_jax.anonymize.wording import embed_words
 from gbvvc_jax.audio.inventory import digest_subjects, known_problems, take_inventory
 from gbvvc_jax.commands.compare import compare_runs
 from gbvvc_jax.commands.request import Request
@@ -130,21 +131,32 @@ def _measure(
     most = settings.assess.transcribed
     if not work.exists():
         files.private_folder(work)
-    transcriber = Transcriber(settings.assess, work / "transcripts.json", before) if most else None
+    maker = key.made_from.get("anonymize.whisper")
+    transcriber = Transcriber(settings.assess, work / "transcripts.json", before, maker) if most else None
     condition = _condition(
         settings, work, before, after, [clear.digest, digest(digest_subjects(after, inventory))]
     )
 
     analysed = [_analyse(manifest, name) for name, manifest in (("clear", before), ("anonymized", after))]
+    if key.made_from.get("anonymize.level") == "words":  # its recordings have lengths of their own
+        for pair in zip(*analysed, strict=True):
+            for own in pair:
+                del own[min(map(len, pair)) :]
     counts = np.array([*map(len, analysed[0])])
     if changed := [key.entries[n].output for n, own in enumerate(analysed[1]) if len(own) != counts[n]]:
         raise InputError(f"{output} was changed after it was written: {listed(changed, 3)}")
     targets = [Target(name, tuple(vector)) for name, vector in key.targets]
+    errors, worded = count_errors(before, after, counts, most, transcriber) if transcriber else None, None
+    if errors and len(errors.recording):
+        both = [version[n] for version in analysed for n in errors.recording]
+        embedded = np.split(embed_words([*errors.texts[0], *errors.texts[1]], both), 2)
+        worded = errors.recording, embedded[0], embedded[1]
     say("Attacking")
     original, converted = ([clip for own in recordings for clip in own] for recordings in analysed)
     supplied = (outside[0], outside[1]) if outside else None
-    attacks, risks = attack(_clips(before, key, counts, group), original, converted, targets, supplied)
-    errors = count_errors(before, after, counts, most, transcriber) if transcriber else None
+    attacks, risks = attack(
+        _clips(before, key, counts, group), original, converted, targets, supplied, worded
+    )
     if isinstance(attacks, Attacks):
         voices = np.array([targets[entry.target].name for entry in key.entries])
         by_target = {
@@ -159,7 +171,7 @@ def _measure(
         recordings=len(owners),
         attacks=attacks,
         within=within,
-        words=word_figures(errors, owners, settings.assess.whisper),
+        words=word_figures(errors, owners, transcriber.model) if transcriber else None,
         pitch=_pitch(original, converted),
         condition=condition,
         speakers=_speakers(key, owners, risks, errors),
@@ -174,7 +186,7 @@ def _applied(made_from: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that shaped the sound. The seed and the digests stay private."""
     names = [
         f"anonymize.{name}"
-        for name, needs in {"method": {}, **CONVERSION}.items()
+        for name, needs in {"method": {}, "level": {}, **CONVERSION}.items()
         if name != "model" and all(made_from.get(f"anonymize.{other}") == v for other, v in needs.items())
     ]
     return {name: made_from[name] for name in names if name in made_from}

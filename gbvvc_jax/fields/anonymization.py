@@ -13,12 +13,21 @@ class AnonymizeSettings:
     method: str = setting(
         "convert", "voice conversion, or the weak McAdams baseline", one_of("convert", "mcadams")
     )
+    level: str = setting(
+        "", "what is kept; empty: timing, or melody with --target", one_of("", "words", "timing", "melody")
+    )
+    voice: str = setting(
+        "en_US-ljspeech-medium", "the Piper voice that says the words: a name, or an .onnx file"
+    )
+    whisper: str = setting(WHISPER, "what recognizes the words: a folder, or hf:NAME on the hub")
+    transcript: str = setting("", "a column of text to say in place of what is recognized")
+    mute: str = setting("", "words that are left unsaid, such as names, with commas between them")
     key: str = setting("", "the private key's file; empty: OUTPUT.key.json, beside the output folder")
     seed: str = setting("", "any text, to repeat aliases and draws; empty: they come from the system")
     smallest_group: int = setting(
         5, "people who must share each combination of kept columns; 1 turns the check off", at_least(1)
     )
-    model: str = setting(WAV2VEC2, "the speech recognizer: a folder, or hf:NAME on the hub")
+    model: str = setting(WAV2VEC2, "the encoder of the level melody: a folder, or hf:NAME on the hub")
     bottleneck: str = setting(
         "residual",
         "a deep layer as it is, quantized or noisy; residual adds shallow layers' detail",
@@ -48,7 +57,9 @@ class AnonymizeSettings:
 class AssessSettings:
     """`assess.*`: what is measured of an anonymized corpus."""
 
-    whisper: str = setting(WHISPER, "the transcriber: a folder, or hf:NAME on the hub")
+    whisper: str = setting(
+        "", "the transcriber: a folder, or hf:NAME on the hub; empty: a Whisper that did not make the words"
+    )
     language: str = setting(
         "", "the corpus's language, such as de; empty: Whisper tells it from the clear audio"
     )
@@ -56,7 +67,8 @@ class AssessSettings:
     condition: bool = setting(True, "train the detector on the clear and on the anonymized audio")
 
 
-# The settings of voice conversion, and the choices without which each has no effect.
+RETELLING = ("voice", "whisper", "transcript", "mute")  # the settings of the levels `words` and `timing`
+# The settings of the level `melody`, and the choices without which each has no effect.
 CONVERSION: dict[str, dict[str, str]] = {
     **{name: {} for name in ("model", "bottleneck", "scatter", "f0", "selection")},
     "codes": {"bottleneck": "vq"},

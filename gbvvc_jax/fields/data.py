@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from gbvvc_jax.fields.rules import DEPTHS, PATTERN, SEED, a_file_in, between, one_of, parts, setting, several
 
 WAV2VEC2, WHISPER = "facebook/wav2vec2-base-960h", "openai/whisper-base"
+VOICES = "rhasspy/piper-voices"
 # Any other `owner/name` may be a mistyped folder, whose name must stay on this machine.
 PUBLIC_MODELS = re.compile(
     r"facebook/wav2vec2-base(-100h|-960h)?"
     r"|openai/whisper-((tiny|base|small|medium)(\.en)?|large(-v2|-v3|-v3-turbo)?)"
+    rf"|{VOICES}"
 )
 
 

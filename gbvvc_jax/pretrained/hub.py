@@ -13,7 +13,7 @@ from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from gbvvc_jax.errors import InputError
-from gbvvc_jax.fields.data import PUBLIC_MODELS, WAV2VEC2, WHISPER
+from gbvvc_jax.fields.data import PUBLIC_MODELS, VOICES, WAV2VEC2, WHISPER
 from gbvvc_jax.support.terminal import say
 
 ON_THE_HUB = "hf:"
@@ -29,6 +29,7 @@ class Pin(NamedTuple):
 
 
 _WHISPER_TOKENIZER = "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566"
+_LJSPEECH = "en/en_US/ljspeech/medium/en_US-ljspeech-medium"
 PINS = {
     WAV2VEC2: Pin(
         "22aad52d435eb6dbaf354bdad9b0da84ce7d6156",
@@ -53,6 +54,13 @@ PINS = {
             "generation_config.json": "444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4",
             "tokenizer.json": _WHISPER_TOKENIZER,
             "model.safetensors": "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+        },
+    ),
+    VOICES: Pin(
+        "787e2bde51f316fdd6727dbe37b765f37c766413",
+        {
+            f"{_LJSPEECH}.onnx": "6f52a751e2349abe7a76735eb09dc1875298c77ea2342ffd2fef79ff81b87f22",
+            f"{_LJSPEECH}.onnx.json": "141d612cc0a95ed7efc1ca936b845c2364967f2e9217c5dbfcf69fc4d6c65860",
         },
     ),
 }
@@ -118,7 +126,7 @@ def _download(model: str, name: str, revision: str) -> Path:
             HF_HUB_DISABLE_XET=True,
             HF_HUB_ETAG_TIMEOUT=min(constants.HF_HUB_ETAG_TIMEOUT, MOST_SECONDS),
         ):
-            if name.endswith(".safetensors"):
+            if name.endswith((".safetensors", ".onnx")):
                 _announce(model, name, revision)
             return Path(hub.hf_hub_download(model, name, revision=revision, token=False, headers=_HEADERS))
     except MissingFileError:

@@ -1,5 +1,6 @@
 """Reading a pretrained model's description and weights."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable
@@ -63,6 +64,15 @@ def digest_of(weights: Any) -> str:
     digest = xxhash.xxh3_128()
     for array in jax.tree.leaves(weights):
         digest.update(np.asarray(array).data)
+    return digest.hexdigest()
+
+
+def file_digest(model: str) -> str:
+    """Return a digest of the files that hold a `model`'s weights, without loading them."""
+    digest = xxhash.xxh3_128()
+    for path in _weight_files(model):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)  # type: ignore[arg-type, return-value]
     return digest.hexdigest()
 
 

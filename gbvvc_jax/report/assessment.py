@@ -40,7 +40,8 @@ HOW_TO_READ = (
 )
 NO_GUARANTEE = (
     "These attackers give a lower bound on the risk: a verifier trained on thousands of speakers may do "
-    "better. Words and timing still identify people, and none of these attackers listens to the words."
+    "better. Words and timing still identify people: at most, these attackers count the words of a sample, "
+    "and a listener understands them."
 )
 
 
