@@ -119,18 +119,18 @@ def convert(clear: Clear, converter: Converter, key: Key, output: Path) -> None:
         for number, piece, samples in done:
             yield samples
             advance(len(piece.samples) / RATE)
-            if samples.any():
-                silent.discard(number)
+            if piece.samples.any() and not samples.any():
+                silenced.add(number)
 
-    total, silent = sum(each.seconds for each in clear.marked), {*missing}
+    total, silenced = sum(each.seconds for each in clear.marked), set[int]()
     with progress("Anonymizing", total, total - sum(clear.marked[n].seconds for n in missing)) as advance:
         results = chain.from_iterable(in_parallel(convert_batch, batches(tasks(), converter.batch)))
         for number, done in groupby(results, lambda result: result[0]):
             path = output / key.entries[number].output
             files.private_folder(path.parent)
             folder.write_audio(path, counted(done))
-    if names := [f"{key.entries[n].recording} ({key.entries[n].subject})" for n in sorted(silent)]:
-        say(f"Written as silence, since no words were left to say: {listed(names, 10)}.")
+    if names := [f"{key.entries[n].recording} ({key.entries[n].subject})" for n in sorted(silenced)]:
+        say(f"Silence in whole or in part, where no words were left to say: {listed(names, 10)}.")
 
 
 def _named(manifest: Manifest, recording: Recording) -> tuple[str, str]:
