@@ -12,19 +12,40 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 os.environ.setdefault("NUMBA_OPT", "0")  # librosa compiles for far longer than the tests run it
 
 # The tests' networks train for milliseconds and compile for seconds. These options save two thirds of that.
-# Programs that the tests start, and tests that take `optimized`, compile as users' runs do.
-USERS_OPTIONS = dict(placement.CPU_COMPILER_OPTIONS)
-placement.CPU_COMPILER_OPTIONS |= {
+# Tests that take `optimized` compile as users' runs do. So do started programs, without `quick_programs`.
+QUICK_OPTIONS = {
     "xla_backend_optimization_level": 0,
     "xla_cpu_use_fusion_emitters": False,
     "xla_cpu_parallel_codegen_split_count": 1,
 }
+USERS_OPTIONS = dict(placement.CPU_COMPILER_OPTIONS)
+placement.CPU_COMPILER_OPTIONS |= QUICK_OPTIONS
 
 
 @pytest.fixture
 def optimized(monkeypatch):
     monkeypatch.setattr(placement, "CPU_COMPILER_OPTIONS", USERS_OPTIONS)
     monkeypatch.setattr(placement, "_cpu_options", placement._cpu_options.__wrapped__)
+
+
+@pytest.fixture(scope="module")
+def quick_programs():
+    """XLA aborts on a flag that it does not know."""
+    known = placement._cpu_options(jax.devices("cpu")[0]).keys() & QUICK_OPTIONS.keys()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(
+            "XLA_FLAGS", " ".join(f"--{name}={QUICK_OPTIONS[name]}".lower() for name in sorted(known))
+        )
+        yield
+
+
+@pytest.fixture(scope="module")
+def blank_plots():
+    """For tests that write many pages and read no plot. Plots are still built, but not laid out."""
+    with pytest.MonkeyPatch.context() as patch:
+        blank = "matplotlib.backends.backend_svg.FigureCanvasSVG.print_svg"
+        patch.setattr(blank, lambda _, file, **__: file.write("<svg/>"))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

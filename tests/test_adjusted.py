@@ -33,6 +33,8 @@ from gbvvc_jax.storage.workdir import Workdir
 from gbvvc_jax.training.ridge import leave_one_out
 from gbvvc_jax.training.runs import MAIN, RunTable
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 STUDY = load_settings("study").recipe
 
 

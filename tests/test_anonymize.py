@@ -24,6 +24,8 @@ from gbvvc_jax.corpus.synthetic import synthesize
 from gbvvc_jax.corpus.types import Recording
 from gbvvc_jax.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 MCADAMS = {"anonymize.method": "mcadams"}
 ATTACKS_ONLY = {"assess.transcribed": 0, "assess.condition": False, "audit.within": "none"}
 

@@ -13,6 +13,8 @@ from gbvvc_jax.model.networks import Stack, apply_frozen, apply_training, initia
 from gbvvc_jax.privacy.bottleneck import budget
 from gbvvc_jax.training.learner import Batch, Learner
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 
 def test_the_quantizer_follows_its_equations():
     random = np.random.default_rng(0)

@@ -9,6 +9,8 @@ import pytest
 import gbvvc_jax
 from gbvvc_jax.main import main
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 QUICK = {
     "cohort.recordings": 3,
     "cohort.seconds": 4,

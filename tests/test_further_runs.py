@@ -13,6 +13,8 @@ from gbvvc_jax.training.record import trained_run
 from gbvvc_jax.training.runs import MAIN
 from gbvvc_jax.training.trainer import Trainer
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 CORPUS = small_corpus(16, effect=2)
 CHOOSING = {
     **SMALL,

@@ -15,6 +15,8 @@ if sys.platform != "linux":
     pytest.skip("needs Linux's signals and limits", allow_module_level=True)
 import resource
 
+pytestmark = pytest.mark.usefixtures("quick_programs")
+
 LOCAL = Path(__file__).parents[1] / "launch" / "local.sh"
 COHORT = {"cohort.subjects": 4, "cohort.recordings": 3, "cohort.seconds": 4, "runtime.cpu_devices": 1}
 EAGER = {"runtime.checkpoint_seconds": 0}

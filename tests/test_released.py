@@ -15,6 +15,8 @@ from gbvvc_jax.features.store import read_store
 from gbvvc_jax.pretrained.whisper import Whisper
 from gbvvc_jax.storage import checkpoints
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 RELEASED = Path(__file__).parent / "released" / "v1"
 MANIFEST = "audio/manifest.csv"
 

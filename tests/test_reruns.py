@@ -20,6 +20,8 @@ from gbvvc_jax import InputError
 from gbvvc_jax.features.store import read_store
 from gbvvc_jax.main import main
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 FLAGS = [f"--config.{name}={value}" for name, value in TINY.items()]
 
 

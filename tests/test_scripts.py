@@ -12,6 +12,8 @@ from small import flags, small_corpus
 import gbvvc_jax
 from gbvvc_jax.features.store import write_store
 
+pytestmark = pytest.mark.usefixtures("quick_programs")
+
 ROOT = Path(__file__).parents[1]
 AWKWARD = "--workdir=runs/a b; $(echo c)"
 ABSENT = "librosa soundfile soxr av pandas pyarrow sklearn xxhash numba matplotlib jinja2"

@@ -47,6 +47,8 @@ import numpy as np
 
 from gbvvc_jax.features.feature_set import FeatureSet
 
+pytestmark = pytest.mark.usefixtures("quick_programs")
+
 
 def rows(blocks):
     samples = np.concatenate(list(blocks))

@@ -20,6 +20,8 @@ from gbvvc_jax.training.record import trained_run
 from gbvvc_jax.training.runs import MAIN, RunTable, Variant
 from gbvvc_jax.training.trainer import Trainer
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 SUBJECTS, FEATURES = 80, 1500
 
 

@@ -82,8 +82,8 @@ def attack(
     def labelled(own: Views, supplied: int) -> dict[str, Embeddings]:
         rows = {name: Embeddings(v, clips.speaker, clips.session, clips.group) for name, v in own.items()}
         if worded:
-            labels = per_recording(first).take(worded[0])
-            rows[WORDS] = labels._replace(values=worded[2] if supplied else worded[1])
+            heads, values = first[worded[0]], worded[2] if supplied else worded[1]
+            rows[WORDS] = Embeddings(values, clips.speaker[heads], clips.session[heads], clips.group[heads])
         return rows | ({OUTSIDE: per_recording(outside[supplied])} if outside else {})
 
     as_clear, (retrained,) = embed_clips(clear, anonymized), embed_clips(anonymized)
