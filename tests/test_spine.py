@@ -40,14 +40,14 @@ from gbvvc_jax.training.protocol import Encoder, Protocol, Role, protocol_of
 from gbvvc_jax.training.tasks import Nuisance, Outcome
 from gbvvc_jax.training.trainer import Trainer
 
+pytestmark = pytest.mark.usefixtures("quick_programs")
+
 PACKAGE = Path(gbvvc_jax.__file__).parent
 
 TOY_FEATURES = """
 import numpy as np
 
 from gbvvc_jax.features.feature_set import FeatureSet
-
-pytestmark = pytest.mark.usefixtures("quick_programs")
 
 
 def rows(blocks):
